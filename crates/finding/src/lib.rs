@@ -1,0 +1,189 @@
+//! What a report says, apart from how it looks. These types are the JSON report and are stored in
+//! run folders: a new field needs `#[serde(default)]`, and none is renamed.
+
+mod ranks;
+
+use serde::{Deserialize, Serialize};
+
+pub use ranks::Ranks;
+
+/// All that one command under mpiscope did.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct RunReport {
+    pub command: Vec<String>,
+    /// In the order in which they started.
+    pub jobs: Vec<JobReport>,
+    /// About the run itself: damaged files, processes that could not be observed.
+    pub findings: Vec<Finding>,
+}
+
+/// One launcher's ranks, and the worlds that they spawned.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct JobReport {
+    /// The executable's file name.
+    pub program: String,
+    /// Such as `Open MPI 4.1.4`.
+    pub library: String,
+    pub ranks: u32,
+    pub calls: u64,
+    pub occasion: Occasion,
+    pub verdict: Verdict,
+    /// The one that explains the verdict comes first.
+    pub findings: Vec<Finding>,
+    /// Ranks that do the same thing, the culprits first. Empty after a clean end.
+    pub activities: Vec<Activity>,
+    /// All threads' stacks, merged across ranks.
+    pub stacks: Vec<MergedStack>,
+}
+
+/// When a report was made.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Occasion {
+    /// The job was still running.
+    Live,
+    /// Ctrl-C, a signal or `mpiscope stop` was about to end it, or just had.
+    Interrupted,
+    /// Its processes were gone.
+    #[default]
+    Ended,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Verdict {
+    pub kind: VerdictKind,
+    pub certainty: Certainty,
+    pub culprit_ranks: Vec<u32>,
+    /// One sentence that stands alone, certainty included: "likely the MPI library (...), not ...".
+    pub summary: String,
+    /// What to do about it.
+    pub next: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum VerdictKind {
+    #[default]
+    None,
+    Slow,
+    Environment,
+    Library,
+    Application,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Certainty {
+    #[default]
+    Likely,
+    Proven,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    #[default]
+    Note,
+    Warning,
+    Error,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Finding {
+    /// Such as `lost-message`.
+    pub code: String,
+    pub severity: Severity,
+    pub message: String,
+    pub ranks: Ranks,
+    /// The first is the primary one. There are few, whatever the count of ranks.
+    pub places: Vec<Place>,
+    /// Further evidence, a line each.
+    pub notes: Vec<String>,
+}
+
+/// A call that a finding points at.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Place {
+    pub ranks: Ranks,
+    /// Such as "receive 20 from rank 2, tag 0, on MPI_COMM_WORLD: never completed".
+    pub label: String,
+    /// The function that the line calls, such as `MPI_Irecv`, to be underlined; may be empty.
+    pub callee: String,
+    /// The program's own line, then its callers. Empty if the path is unknown.
+    pub path: Vec<Location>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Location {
+    /// Demangled.
+    pub function: Option<String>,
+    pub file: Option<String>,
+    pub line: Option<u32>,
+    pub column: Option<u32>,
+    /// The text of that line when the report was made.
+    pub source: Option<String>,
+    /// The module's file name and the address in it, for code without line information.
+    pub module: Option<String>,
+    pub address: Option<u64>,
+}
+
+/// What a group of ranks is doing.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Activity {
+    pub ranks: Ranks,
+    /// Such as "in MPI_Allreduce on MPI_COMM_WORLD" or "computing".
+    pub doing: String,
+    /// Where, as in [`Place::path`].
+    pub path: Vec<Location>,
+    pub waits_for: Ranks,
+    /// The shortest time that any of them has gone without progress.
+    pub seconds_without_progress: f64,
+    /// The group's first rank's operations that have not completed, oldest first; at most 16.
+    pub pending: Vec<Event>,
+    /// How many more it has.
+    pub more_pending: u32,
+    /// That rank's last calls, oldest first; at most 16.
+    pub recent: Vec<Event>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Event {
+    /// Such as "MPI_Isend to rank 3, tag 0, 8 bytes".
+    pub text: String,
+    pub location: Option<Location>,
+}
+
+/// Threads with the same stack. Frames inside an MPI call are folded into that call.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct MergedStack {
+    pub ranks: Ranks,
+    pub threads: u32,
+    /// Such as "in MPI_Recv", "computing", "sleeping".
+    pub doing: String,
+    /// MPI's own threads and idle workers of thread pools.
+    pub background: bool,
+    /// Innermost first.
+    pub frames: Vec<Location>,
+}
+
+impl RunReport {
+    pub fn all_findings(&self) -> impl Iterator<Item = &Finding> {
+        self.jobs.iter().flat_map(|job| &job.findings).chain(&self.findings)
+    }
+
+    pub fn has_errors(&self) -> bool {
+        self.all_findings().any(|finding| finding.severity == Severity::Error)
+    }
+}
+
+impl std::fmt::Display for Location {
+    /// The shortest form that still finds the place: `solver.c:19`, `exchange` or `a.out+0x1a2b`.
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match (&self.file, self.line, &self.function, &self.module) {
+            (Some(file), Some(line), ..) => write!(out, "{}:{line}", file.rsplit('/').next().unwrap_or(file)),
+            (_, _, Some(function), _) => write!(out, "{function}"),
+            (_, _, _, Some(module)) => write!(out, "{module}+{:#x}", self.address.unwrap_or(0)),
+            _ => write!(out, "an unknown place"),
+        }
+    }
+}

@@ -1,0 +1,1 @@
+//! The MPI API as data.

@@ -1,0 +1,1 @@
+//! The library that records a rank's MPI calls.

@@ -1,0 +1,19 @@
+//! What is recorded about a rank, and the two places where it is kept: a shared-memory segment
+//! while the rank lives, and the run folder.
+//!
+//! The types re-exported here are stored as MessagePack arrays. To keep old run folders readable,
+//! add a field only at the end of its struct, with `#[serde(default)]`, and never rename a variant.
+
+#[macro_use]
+mod coded;
+
+mod code;
+pub mod mailbox;
+mod process;
+mod recording;
+pub mod segment;
+pub mod sketch;
+
+pub use code::*;
+pub use process::*;
+pub use recording::*;
