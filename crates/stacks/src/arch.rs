@@ -1,0 +1,38 @@
+//! What differs between processors.
+
+use std::arch::asm;
+
+/// The calling function's frame record: its caller's frame pointer, then its return address.
+/// The caller must be compiled with frame pointers.
+#[inline(always)]
+pub fn frame_pointer() -> *const usize {
+    let frame;
+    // SAFETY: it only copies a register.
+    unsafe {
+        #[cfg(target_arch = "x86_64")]
+        asm!("mov {}, rbp", out(reg) frame, options(nomem, nostack, preserves_flags));
+        #[cfg(target_arch = "aarch64")]
+        asm!("mov {}, x29", out(reg) frame, options(nomem, nostack, preserves_flags));
+        #[cfg(target_arch = "arm")]
+        asm!("mov {}, r11", out(reg) frame, options(nomem, nostack, preserves_flags));
+    }
+    frame
+}
+
+/// Tells the calling thread from every other live thread. A later thread may get the same value.
+#[inline(always)]
+pub fn thread_pointer() -> usize {
+    let pointer;
+    // SAFETY: it only reads the thread's own control block, which every thread has.
+    unsafe {
+        #[cfg(target_arch = "x86_64")]
+        asm!("mov {}, fs:0", out(reg) pointer, options(pure, nomem, nostack, preserves_flags));
+        #[cfg(target_arch = "aarch64")]
+        asm!("mrs {}, tpidr_el0", out(reg) pointer, options(pure, nomem, nostack, preserves_flags));
+        #[cfg(target_arch = "arm")]
+        {
+            pointer = libc::pthread_self() as usize;
+        }
+    }
+    pointer
+}
