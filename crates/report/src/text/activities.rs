@@ -1,0 +1,121 @@
+//! What each group of ranks is doing, with its pending operations and recent calls.
+
+use finding::{Activity, Event, Ranks};
+
+use super::frames;
+use super::page::{BOLD, FAINT, PLAIN, Page, counted};
+
+pub fn write(page: &mut Page, activities: &[Activity]) {
+    let (shown, hidden) = page.split(activities, page.limits.groups);
+    for (index, activity) in shown.iter().enumerate() {
+        page.line(&[(PLAIN, "  "), (BOLD, &activity.ranks.to_string()), (PLAIN, &describe(activity))]);
+        if page.is_full_report() {
+            write_list(page, "at", "", activity.path.iter().map(frames::long_name).collect());
+        }
+        if index < page.limits.detailed_groups {
+            write_events(page, activity);
+        } else if !activity.pending.is_empty() || !activity.recent.is_empty() {
+            page.omit();
+        }
+    }
+    if !hidden.is_empty() {
+        let ranks: Ranks = hidden.iter().flat_map(|activity| activity.ranks.iter().copied()).collect();
+        page.line(&[(FAINT, &format!("  and {}: {ranks}", counted(hidden.len() as u64, "more group")))]);
+    }
+}
+
+fn describe(activity: &Activity) -> String {
+    let mut text = format!(": {}", activity.doing);
+    // The program's own line says more than the name of a library function that it called.
+    if let Some(location) = activity.path.iter().find(|frame| frame.line.is_some()).or(activity.path.first()) {
+        text += &format!(" ({location})");
+    }
+    if !activity.waits_for.is_empty() {
+        text += &format!(", waiting for {}", activity.waits_for);
+    }
+    if activity.seconds_without_progress >= 1.0 {
+        text += &format!("; no progress for {}", duration(activity.seconds_without_progress as u64));
+    }
+    text
+}
+
+fn duration(seconds: u64) -> String {
+    match seconds {
+        0..120 => format!("{seconds} s"),
+        120..7200 => format!("{} min", seconds / 60),
+        _ => format!("{} h {} min", seconds / 3600, seconds % 3600 / 60),
+    }
+}
+
+fn write_events(page: &mut Page, activity: &Activity) {
+    let whose = match *activity.ranks {
+        [first, _, ..] => format!(" on rank {first}"),
+        _ => String::new(),
+    };
+
+    let runs: Vec<Repeat> =
+        activity.pending.chunk_by(|a, b| a == b).map(|run| Repeat { events: &run[..1], times: run.len() }).collect();
+    let (shown, hidden) = page.split(&runs, page.limits.events);
+    let mut pending: Vec<String> = shown.iter().flat_map(Repeat::lines).collect();
+    let more = hidden.iter().map(|run| run.times as u64).sum::<u64>() + u64::from(activity.more_pending);
+    if more > 0 {
+        pending.push(format!("and {}", counted(more, "more operation")));
+    }
+    write_list(page, "pending", &whose, pending);
+
+    let mut recent: Vec<String> = Vec::new();
+    for repeat in fold_backwards(&activity.recent, page.limits.events) {
+        if recent.len() + repeat.events.len() > page.limits.events {
+            page.omit();
+            break;
+        }
+        recent.splice(..0, repeat.lines());
+    }
+    write_list(page, "recent", &whose, recent);
+}
+
+fn write_list(page: &mut Page, name: &str, whose: &str, lines: Vec<String>) {
+    let width = "pending: ".len() + whose.len();
+    for (index, line) in lines.iter().enumerate() {
+        let lead = if index == 0 { format!("{name}{whose}:") } else { String::new() };
+        page.line(&[(FAINT, &format!("    {lead:width$}")), (PLAIN, line)]);
+    }
+}
+
+/// Events that came several times in a row.
+struct Repeat<'a> {
+    events: &'a [Event],
+    times: usize,
+}
+
+impl Repeat<'_> {
+    fn lines(&self) -> Vec<String> {
+        let line = |event: &Event| match &event.location {
+            Some(location) => format!("{} ({location})", event.text),
+            None => event.text.clone(),
+        };
+        let mut lines: Vec<String> = self.events.iter().map(line).collect();
+        match (lines.as_mut_slice(), self.times) {
+            (_, 1) => {}
+            ([only], times) => *only += &format!(", {times} times"),
+            (all, times) => {
+                let count = all.len();
+                lines.push(format!("(these {count} calls, {times} times)"));
+            }
+        }
+        lines
+    }
+}
+
+/// Folds loops of up to `longest` calls, the newest first.
+fn fold_backwards(mut events: &[Event], longest: usize) -> impl Iterator<Item = Repeat<'_>> {
+    std::iter::from_fn(move || {
+        let repeats = (1..=events.len().min(longest)).map(|period| {
+            let last = &events[events.len() - period..];
+            Repeat { events: last, times: events.rchunks(period).take_while(|chunk| *chunk == last).count() }
+        });
+        let best = repeats.rev().max_by_key(|repeat| repeat.events.len() * (repeat.times - 1))?;
+        events = &events[..events.len() - best.events.len() * best.times];
+        Some(best)
+    })
+}
