@@ -9,6 +9,7 @@ mod coded;
 
 mod code;
 pub mod mailbox;
+pub mod node;
 mod process;
 mod recording;
 pub mod segment;
