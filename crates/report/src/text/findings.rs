@@ -89,7 +89,7 @@ impl<'a> Diagnostic<'a> {
                 (false, true) => place.ranks.to_string(),
                 (false, false) => format!("{}: {}", place.ranks, place.label),
             };
-            let indentation = self.write_label(source.as_ref(), &place.callee, &label, style, mark);
+            let indentation = self.write_label(source.as_ref(), place, &label, style, mark);
             if places.get(index + 1).is_none_or(|next| callers(next) != callers(place)) {
                 self.write_callers(callers(place), &indentation);
             }
@@ -109,11 +109,12 @@ impl<'a> Diagnostic<'a> {
     fn write_label(
         &mut self,
         source: Option<&SourceLine>,
-        callee: &str,
+        place: &Place,
         label: &str,
         style: Style,
         mark: &str,
     ) -> String {
+        let callee = place.callee.as_str();
         let Some(source) = source else {
             let parts = [if label.contains(callee) { "" } else { callee }, label];
             let text = parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(": ");
@@ -122,7 +123,7 @@ impl<'a> Diagnostic<'a> {
             }
             return String::new();
         };
-        let columns = source.underline(callee);
+        let columns = source.underline(callee, place.path[0].column);
         let (lead, underline) = (" ".repeat(columns.start), mark.repeat(columns.len()));
         let room = SCREEN_COLUMNS.saturating_sub(self.margin_width() + label.width());
         if columns.end < room || label.is_empty() {

@@ -31,7 +31,7 @@ impl<'a> SourceLine<'a> {
         let prefix = " ".repeat(columns(&source[..indentation]).min(MOST_INDENTATION));
         let mut line = Self { source, location, window: indentation..source.len(), prefix };
         if columns(&source[indentation..]) > MOST_COLUMNS {
-            let call = line.call(callee).unwrap_or(indentation..indentation);
+            let call = line.call(callee, location.column).unwrap_or(indentation..indentation);
             if columns(&source[indentation..call.end]) > MOST_COLUMNS / 2 {
                 let lead_in = fitting_bytes(source[indentation..call.start].chars().rev(), LEAD_IN_COLUMNS);
                 line.window.start = call.start - lead_in;
@@ -48,8 +48,8 @@ impl<'a> SourceLine<'a> {
     }
 
     /// The columns of [`Self::text`] that hold the call to `callee`, or else the statement. Never empty.
-    pub fn underline(&self, callee: &str) -> Range<usize> {
-        let bytes = self.call(callee).unwrap_or_else(|| 0..self.statement_end());
+    pub fn underline(&self, callee: &str, column: Option<u32>) -> Range<usize> {
+        let bytes = self.call(callee, column).unwrap_or_else(|| 0..self.statement_end());
         let column = |byte: usize| {
             let byte = byte.clamp(self.window.start, self.window.end);
             self.prefix.len() + columns(&self.source[self.window.start..byte])
@@ -58,10 +58,11 @@ impl<'a> SourceLine<'a> {
     }
 
     /// Fortran ignores case, and mpi4py spells `MPI_Allreduce` as `comm.allreduce`.
-    fn call(&self, callee: &str) -> Option<Range<usize>> {
+    /// `column` chooses among several calls.
+    fn call(&self, callee: &str, column: Option<u32>) -> Option<Range<usize>> {
         let code = self.source[..self.statement_end()].to_ascii_lowercase();
         let callee = callee.to_ascii_lowercase();
-        let wanted_start = self.location.column.unwrap_or(1).saturating_sub(1) as usize;
+        let wanted_start = column.unwrap_or(1).saturating_sub(1) as usize;
         let is_in_name = |character: char| character.is_alphanumeric() || character == '_';
         let find = |name: &str, is_method: bool| {
             code.match_indices(name)
