@@ -1,6 +1,23 @@
-//! What differs between processors.
+//! What differs between processors. Registers go by their DWARF numbers.
 
 use std::arch::asm;
+
+#[cfg_attr(target_arch = "x86_64", path = "x86_64.rs")]
+#[cfg_attr(target_arch = "aarch64", path = "aarch64.rs")]
+#[cfg_attr(target_arch = "arm", path = "arm.rs")]
+mod processor;
+
+pub(crate) use processor::*;
+
+pub(crate) const WORD: usize = size_of::<usize>();
+
+/// What the instruction before a return address calls.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(not(target_arch = "x86_64"), expect(dead_code))]
+pub(crate) enum Callee {
+    At(usize),
+    Unknown,
+}
 
 /// The calling function's frame record: its caller's frame pointer, then its return address.
 /// The caller must be compiled with frame pointers.

@@ -1,0 +1,140 @@
+//! The executable and the libraries as they lie in memory.
+
+use std::ffi::{CStr, CString, c_int, c_void};
+use std::ops::{ControlFlow, Range};
+use std::slice;
+
+use libc::dl_phdr_info;
+
+/// A copy of what the loader knows, which stays valid when the library is unloaded.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Image {
+    /// Empty for the main program.
+    pub name: CString,
+    /// What the loader has added to the file's virtual addresses.
+    pub bias: usize,
+    pub range: Range<usize>,
+    /// From the first executable segment to the last.
+    pub code: Range<usize>,
+    pub eh_frame_hdr: Option<usize>,
+    pub build_id: Vec<u8>,
+    pub thread_local_bytes: usize,
+}
+
+impl Image {
+    pub fn is_libc(&self) -> bool {
+        let file = self.name.as_bytes().rsplit(|&byte| byte == b'/').next().unwrap_or_default();
+        ["libc.so", "libc-2", "libpthread.so", "libpthread-2"].iter().any(|name| file.starts_with(name.as_bytes()))
+    }
+}
+
+#[derive(Default)]
+pub struct Images {
+    /// How many objects the loader had added and removed when `by_address` was made.
+    generation: Option<(u64, u64)>,
+    by_address: Vec<Image>,
+}
+
+impl Images {
+    /// Catches up with `dlopen` and `dlclose`; true if anything has changed. It takes the loader's lock.
+    pub fn refresh(&mut self) -> bool {
+        let mut generation = None;
+        each_object(&mut |object| {
+            generation = Some((object.dlpi_adds, object.dlpi_subs));
+            ControlFlow::Break(())
+        });
+        let changed = generation != self.generation;
+        if changed {
+            self.generation = generation;
+            self.by_address = in_load_order();
+            self.by_address.sort_by_key(|image| image.range.start);
+        }
+        changed
+    }
+
+    pub fn containing(&self, address: usize) -> Option<&Image> {
+        let after = self.by_address.partition_point(|image| image.range.start <= address);
+        self.by_address[..after].last().filter(|image| image.range.contains(&address))
+    }
+
+    pub fn is_code(&self, address: usize) -> bool {
+        self.containing(address).is_some_and(|image| image.code.contains(&address))
+    }
+}
+
+/// The names under which `dlopen` knows the loaded objects, in load order; `""` is the main program.
+pub fn loaded_module_paths() -> Vec<CString> {
+    in_load_order().into_iter().map(|image| image.name).collect()
+}
+
+pub fn in_load_order() -> Vec<Image> {
+    let mut images = Vec::new();
+    each_object(&mut |object| {
+        // SAFETY: the loader keeps the object mapped during the visit.
+        images.extend(unsafe { describe(object) });
+        ControlFlow::Continue(())
+    });
+    images
+}
+
+type Visitor<'a> = &'a mut dyn FnMut(&dl_phdr_info) -> ControlFlow<()>;
+
+fn each_object(mut visitor: Visitor) {
+    unsafe extern "C" fn visit(object: *mut dl_phdr_info, _size: usize, visitor: *mut c_void) -> c_int {
+        // SAFETY: the loader passes a valid description, and the pointer given below.
+        unsafe { (*visitor.cast::<Visitor>())(&*object).is_break().into() }
+    }
+    // SAFETY: `visitor` outlives the call.
+    unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut visitor).cast()) };
+}
+
+/// # Safety
+/// The object is mapped, and stays so during the call.
+unsafe fn describe(object: &dl_phdr_info) -> Option<Image> {
+    if object.dlpi_phdr.is_null() || object.dlpi_name.is_null() {
+        return None;
+    }
+    // SAFETY: the loader's name and program headers live as long as the object.
+    let (name, headers) = unsafe {
+        (CStr::from_ptr(object.dlpi_name), slice::from_raw_parts(object.dlpi_phdr, object.dlpi_phnum.into()))
+    };
+    let bias = object.dlpi_addr as usize;
+    let segments = |kind: u32, flags: u32| {
+        headers.iter().filter(move |header| header.p_type == kind && header.p_flags & flags == flags).map(
+            move |header| {
+                let start = bias.wrapping_add(header.p_vaddr as usize);
+                start..start.wrapping_add(header.p_memsz as usize)
+            },
+        )
+    };
+    let hull = |flags| segments(libc::PT_LOAD, flags).reduce(|all, one| all.start.min(one.start)..all.end.max(one.end));
+    let is_mapped = |notes: &Range<usize>| {
+        segments(libc::PT_LOAD, libc::PF_R).any(|load| load.start <= notes.start && notes.end <= load.end)
+    };
+    let build_id = segments(libc::PT_NOTE, 0).filter(is_mapped).find_map(|notes| {
+        // SAFETY: the notes lie within a readable segment.
+        build_id_in(unsafe { slice::from_raw_parts(notes.start as *const u8, notes.len()) })
+    });
+    Some(Image {
+        name: name.to_owned(),
+        bias,
+        range: hull(0)?,
+        code: hull(libc::PF_X).unwrap_or_default(),
+        eh_frame_hdr: segments(libc::PT_GNU_EH_FRAME, 0).next().map(|header| header.start),
+        build_id: build_id.unwrap_or_default().to_vec(),
+        thread_local_bytes: segments(libc::PT_TLS, 0).map(|variables| variables.len()).sum(),
+    })
+}
+
+fn build_id_in(mut notes: &[u8]) -> Option<&[u8]> {
+    const NT_GNU_BUILD_ID: usize = 3;
+    loop {
+        let mut number = || Some(u32::from_ne_bytes(notes.split_off(..4)?.try_into().ok()?) as usize);
+        let (name_size, content_size, kind) = (number()?, number()?, number()?);
+        let mut padded = |size: usize| notes.split_off(..size.checked_next_multiple_of(4)?)?.get(..size);
+        let (name, content) = (padded(name_size)?, padded(content_size)?);
+        if kind == NT_GNU_BUILD_ID && name == b"GNU\0" {
+            return Some(content);
+        }
+    }
+}
