@@ -1,18 +1,94 @@
 //! Addresses to functions and source lines.
+//!
+//! Each step is taken only when an answer needs it: opening the file, its symbol table, its DWARF.
+//! A file that is no longer the one that ran yields nothing but the module's name and the address.
+
+mod binary;
+mod debug_file;
+mod demangle;
+mod elf;
+mod source;
+mod table;
+
+use std::collections::HashMap;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use finding::Location;
 use record::{Frame, Module};
 
+use crate::binary::Binary;
+use crate::source::Sources;
+
 #[derive(Default)]
-pub struct Symbolizer {}
+pub struct Symbolizer {
+    cache: Mutex<Cache>,
+}
+
+#[derive(Default)]
+struct Cache {
+    binaries: HashMap<Module, Binary>,
+    sources: Sources,
+}
 
 impl Symbolizer {
     /// Keeps the module's file open, so that it still resolves after a rebuild. Reads nothing yet.
-    pub fn pin(&self, _module: &Module) {}
+    pub fn pin(&self, module: &Module) {
+        self.cache().binary(module);
+    }
 
     /// The frame and what was inlined into it, innermost first; never empty.
-    pub fn resolve(&self, _modules: &[Module], _frame: &Frame) -> Vec<Location> { todo!() }
+    pub fn resolve(&self, modules: &[Module], frame: &Frame) -> Vec<Location> {
+        self.locate(modules, frame, |cache, module, address| {
+            let binary = cache.binary(module);
+            let (mut locations, built) = (binary.locations(address), binary.built());
+            for location in &mut locations {
+                location.source = cache.sources.line(location, Some(built));
+            }
+            locations
+        })
+    }
 
     /// The same from the symbol table alone, for system libraries, whose debug files are large.
-    pub fn name(&self, _modules: &[Module], _frame: &Frame) -> Location { todo!() }
+    pub fn name(&self, modules: &[Module], frame: &Frame) -> Location {
+        let mut locations = self.locate(modules, frame, |cache, module, address| {
+            vec![Location { function: cache.binary(module).function(address), ..Location::default() }]
+        });
+        locations.swap_remove(0)
+    }
+
+    fn locate(
+        &self,
+        modules: &[Module],
+        frame: &Frame,
+        in_module: impl FnOnce(&mut Cache, &Module, u64) -> Vec<Location>,
+    ) -> Vec<Location> {
+        match *frame {
+            Frame::Native { module, address } => {
+                let module = modules.get(module as usize);
+                let found = module.map(|module| in_module(&mut self.cache(), module, address));
+                let name = module.map_or("?", Module::file_name);
+                let placed = |location| Location { module: Some(name.to_owned()), address: Some(address), ..location };
+                found.unwrap_or_else(|| vec![Location::default()]).into_iter().map(placed).collect()
+            }
+            Frame::Script { ref file, ref function, line } => {
+                let location = Location {
+                    function: Some(function.clone()),
+                    file: Some(file.clone()),
+                    line: (line != 0).then_some(line),
+                    ..Location::default()
+                };
+                vec![Location { source: self.cache().sources.line(&location, None), ..location }]
+            }
+        }
+    }
+
+    fn cache(&self) -> MutexGuard<'_, Cache> {
+        self.cache.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Cache {
+    fn binary(&mut self, module: &Module) -> &mut Binary {
+        self.binaries.entry(module.clone()).or_insert_with(|| Binary::open(module))
+    }
 }

@@ -1,0 +1,45 @@
+//! The text of source lines.
+
+use std::collections::HashMap;
+use std::io::Read;
+use std::path::Path;
+
+use finding::Location;
+
+use crate::elf::{modified, open_regular};
+
+const LARGEST_FILE: u64 = 16 << 20;
+const LONGEST_LINE: usize = 400;
+
+/// Each file is read once, so that all its lines come from one version.
+#[derive(Default)]
+pub struct Sources {
+    files: HashMap<String, Option<Source>>,
+}
+
+struct Source {
+    text: String,
+    modified: u64,
+}
+
+impl Sources {
+    /// `None` if the file is newer than `built`, as its lines may have moved.
+    pub fn line(&mut self, location: &Location, built: Option<u64>) -> Option<String> {
+        let (file, index) = (location.file.as_ref()?, location.line?.checked_sub(1)?);
+        let source = self.files.entry(file.clone()).or_insert_with(|| read(Path::new(file))).as_ref()?;
+        if built.is_some_and(|built| source.modified > built) {
+            return None;
+        }
+        let line = source.text.trim_start_matches('\u{feff}').lines().nth(index as usize)?.trim_end();
+        let printable = |character: char| if character.is_control() && character != '\t' { ' ' } else { character };
+        Some(line.chars().take(LONGEST_LINE).map(printable).collect())
+    }
+}
+
+fn read(path: &Path) -> Option<Source> {
+    // A relative path counts from a folder that is not known.
+    let (file, metadata) = path.is_absolute().then(|| open_regular(path))??;
+    let mut bytes = Vec::new();
+    (metadata.len() <= LARGEST_FILE).then(|| file.take(metadata.len()).read_to_end(&mut bytes).ok())??;
+    Some(Source { text: String::from_utf8_lossy(&bytes).into_owned(), modified: modified(&metadata) })
+}
