@@ -1,11 +1,21 @@
 //! Stacks of the calling process, without ptrace.
+//!
+//! This code runs inside somebody else's program, and must leave it as it would have been: no sleep
+//! is shortened, no descriptor stays open, no read can fault, and every wait has a bound.
+//!
+//! - [`call_path`] unwinds the calling thread once, and says how to recognise the path again.
+//! - [`start_observer`] starts a thread that answers requests for the stacks of all others.
+//! - From [`init_ends`] on, a fatal signal leaves its cause and the stacks in the mailbox.
+//! - [`python`] reads the interpreter's frames.
 
-#![allow(dead_code)]
 mod arch;
 mod call_path;
+mod ending;
 mod images;
+mod look;
 mod memory;
 mod modules;
+mod observer;
 mod os;
 pub mod python;
 mod unwind;
@@ -14,9 +24,32 @@ pub use arch::{frame_pointer, thread_pointer};
 pub use call_path::{CallPath, Check, call_path};
 pub use images::loaded_module_paths;
 pub use modules::ModuleTable;
+use record::mailbox::Mailbox;
 
-pub fn start_observer(_mailbox: &'static record::mailbox::Mailbox) {}
-pub fn init_begins() {}
-pub fn init_ends() {}
-pub fn mpi_finalized() {}
-pub fn forked_child() {}
+/// Answers the mailbox's requests from now on, and records `exit` there. Only the first call counts.
+pub fn start_observer(mailbox: &'static Mailbox) {
+    observer::start(mailbox);
+    ending::watch_exit();
+}
+
+/// Threads that appear from now until [`init_ends`] are marked as born in `MPI_Init`.
+pub fn init_begins() {
+    look::births::begin();
+    python::allow_looks();
+}
+
+/// Also puts the handlers of fatal signals in front of those that MPI has just installed.
+pub fn init_ends() {
+    look::births::end();
+    ending::watch_signals();
+}
+
+/// From now on, `exit` is recorded without a stack.
+pub fn mpi_finalized() {
+    observer::expect_end();
+}
+
+/// To be called in the child of a `fork`, which has no observer and no right to the mailbox.
+pub fn forked_child() {
+    observer::disown();
+}

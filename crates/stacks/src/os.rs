@@ -80,14 +80,6 @@ pub fn with_signals_blocked<T>(work: impl FnOnce() -> T) -> T {
     }
 }
 
-pub fn is_pending(signal: c_int) -> bool {
-    // SAFETY: the set is plain data on this stack.
-    unsafe {
-        let mut pending = mem::zeroed();
-        libc::sigpending(&mut pending) == 0 && libc::sigismember(&pending, signal) == 1
-    }
-}
-
 pub fn default_action() -> sigaction {
     // SAFETY: all zeros are SIG_DFL with an empty mask.
     unsafe { mem::zeroed() }
@@ -125,4 +117,16 @@ pub fn redeliver_by_default(signal: c_int, info: Option<&siginfo_t>) {
             libc::raise(signal);
         }
     }
+}
+
+/// Whether the arguments of `handler` can be trusted. A handler that the program has installed since
+/// may call it with one argument, and `signal` puts it back without `SA_SIGINFO`.
+pub fn is_called_by_kernel(signal: c_int, handler: Handler) -> bool {
+    let action = action_of(signal);
+    action.sa_sigaction == handler as usize && action.sa_flags & libc::SA_SIGINFO != 0
+}
+
+/// Unlike `nanosleep`, it is no point at which the thread can be cancelled.
+pub fn nap(duration: Duration) {
+    wait(&AtomicU32::new(0), 0, duration);
 }
