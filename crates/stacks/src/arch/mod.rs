@@ -13,7 +13,6 @@ pub(crate) const WORD: usize = size_of::<usize>();
 
 /// What the instruction before a return address calls.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[cfg_attr(not(target_arch = "x86_64"), expect(dead_code))]
 pub(crate) enum Callee {
     At(usize),
     Unknown,

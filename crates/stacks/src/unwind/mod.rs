@@ -70,10 +70,8 @@ impl Unwinder {
     }
 
     pub fn caller(&mut self, registers: &Registers, witness: Witness) -> Result<Registers, End> {
-        let row = self.row(registers);
-        let mut step = Step { registers, memory: &self.memory, witness };
-        if let Some(row) = row {
-            return step.by_row(&row);
+        if let Some(row) = self.row(registers) {
+            return Step { registers, memory: &self.memory, witness }.by_row(&row);
         }
         // A call through a bad pointer faults before the callee has made a frame.
         if registers.is_innermost()
@@ -83,16 +81,21 @@ impl Unwinder {
         {
             return Ok(caller);
         }
-        step.by_frame_record().and_then(|caller| self.call_in(&caller).map(|_| caller).ok_or(End::Lost))
+        let caller = Step { registers, memory: &self.memory, witness }.by_frame_record()?;
+        self.call_in(&caller).map(|_| caller).ok_or(End::Lost)
     }
 
     fn row(&mut self, registers: &Registers) -> Option<Row> {
         self.rows.at(registers.address(), &self.images, &self.memory)
     }
 
-    /// `None` unless the frame is at a call instruction of a loaded module.
-    fn call_in(&self, frame: &Registers) -> Option<Callee> {
-        self.images.is_code(frame.address()).then(|| arch::call_before(frame.address() + 1, &self.memory))?
+    /// `None` unless the frame is at a call instruction of a loaded module, or where signal handlers return to.
+    fn call_in(&mut self, frame: &Registers) -> Option<Callee> {
+        if !self.images.is_code(frame.address()) {
+            return None;
+        }
+        let call = arch::call_before(frame.address() + 1, &self.memory);
+        call.or_else(|| self.row(frame)?.is_signal_trampoline.then_some(Callee::Unknown))
     }
 }
 
