@@ -21,6 +21,8 @@ const MOST_FRAMES: usize = 128;
 const PATIENCE: Duration = Duration::from_millis(180);
 /// How often a running thread is checked for having blocked, when its timer would never expire.
 const RECHECK: Duration = Duration::from_millis(3);
+/// More running threads than this may well be short of cores.
+const CROWD: usize = 8;
 
 #[derive(Default)]
 pub struct Looker {
@@ -83,13 +85,17 @@ impl Looker {
     fn capture(&mut self, subjects: &mut [Subject]) {
         let start = Instant::now();
         let mut next_check = Duration::ZERO;
+        // In a crowd, those that have been read stay parked, to leave the cores to the others.
+        let is_crowded = subjects.iter().filter(|subject| subject.stack.state == ThreadState::Running).count() > CROWD;
         while start.elapsed() < PATIENCE && subjects.iter().any(|subject| !subject.done) {
             let arrivals = ARRIVALS.load(SeqCst);
             let check = start.elapsed() >= next_check;
             for (seat, subject) in subjects.iter_mut().enumerate().filter(|(_, subject)| !subject.done) {
                 subject.done = subject.read_if_parked(&mut self.unwinder)
                     || check && start.elapsed() < PATIENCE && subject.check(seat, &mut self.unwinder);
-                subject.invitation.take_if(|invitation| subject.done || invitation.has_lapsed());
+                subject.invitation.take_if(|invitation| {
+                    invitation.has_lapsed() || subject.done && !(is_crowded && invitation.is_parked())
+                });
             }
             if check {
                 next_check = start.elapsed() + RECHECK;
@@ -98,7 +104,13 @@ impl Looker {
                 os::wait(&ARRIVALS, arrivals, RECHECK);
             }
         }
-        subjects.iter_mut().for_each(|subject| subject.invitation = None);
+        for subject in subjects {
+            // The observer itself may have been without a core until now.
+            if !subject.done {
+                subject.read_if_parked(&mut self.unwinder);
+            }
+            subject.invitation = None;
+        }
     }
 
     fn append(&mut self, subjects: impl IntoIterator<Item = Subject>, stacks: &mut Stacks) {

@@ -17,7 +17,7 @@ use crate::unwind::Registers;
 
 pub const SEATS: usize = 256;
 /// After this a thread goes on, read or not: it may hold a lock that the observer needs.
-const LONGEST_HOLD: Duration = Duration::from_millis(50);
+const LONGEST_HOLD: Duration = Duration::from_millis(150);
 
 const PARKED: u32 = 1 << 31;
 
@@ -37,7 +37,9 @@ pub fn claim_signal() -> Option<c_int> {
     // Valgrind and emulators keep the highest for themselves, and programs count from the lowest.
     let candidates = (libc::SIGRTMIN() + 8..libc::SIGRTMAX() - 4).rev();
     let handled_by = |handler| candidates.clone().find(|&signal| os::action_of(signal).sa_sigaction == handler);
-    let like = libc::sigaction { sa_flags: libc::SA_RESTART | libc::SA_ONSTACK, ..os::default_action() };
+    // Without SA_NODEFER, a thread that has yet to leave the handler would seem to block the signal.
+    let like =
+        libc::sigaction { sa_flags: libc::SA_RESTART | libc::SA_ONSTACK | libc::SA_NODEFER, ..os::default_action() };
     handled_by(park as os::Handler as usize)
         .or_else(|| handled_by(libc::SIG_DFL))
         .filter(|&signal| os::handle(signal, park, like))

@@ -23,7 +23,7 @@ fn a_look_has_each_threads_lines() {
     };
     let stacks = running.look_until(|stacks| {
         stacks.threads[0].script == [at("wait", 32), at("<module>", 45)]
-            && stacks.threads[1].script.first() == Some(&at("compute", 22))
+            && stacks.threads[1].script.contains(&at("compute", 22))
     });
     assert_eq!(stacks.threads.len(), 2);
     // Looks go on while the interpreter shuts down.

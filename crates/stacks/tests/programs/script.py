@@ -18,8 +18,8 @@ def deep(depth: int) -> str:
     return deep(depth - 1) if depth else lines(holding, False)
 
 
-def compute() -> None:
-    while True: pass  # fmt: skip  # noqa: E701
+def compute(stop: threading.Event) -> None:
+    sum(1 for _ in iter(stop.is_set, True))
 
 
 def call_for_ever() -> None:
@@ -41,7 +41,7 @@ if sys.argv[1] == "lines":
     print(lines(releasing, True))
     print(deep(20))
 elif sys.argv[1] == "threads":
-    threading.Thread(target=compute, daemon=True).start()
+    threading.Thread(target=compute, args=[threading.Event()], daemon=True).start()
     wait()
 elif sys.argv[1] == "hold-gil":
     holding.write(1, b"ready\n", 6)
