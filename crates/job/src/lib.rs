@@ -1,1 +1,82 @@
 //! Starting, watching and ending a job; the node agent.
+//!
+//! [`run`] starts a command and coordinates it. Each node's [`agent`] carries its ranks' state to
+//! the run folder. A [`Visit`] reads a run from anywhere, while it goes on or afterwards.
+
+pub mod agent;
+mod coordinator;
+mod observer;
+pub mod places;
+mod repeats;
+mod signals;
+mod supervisor;
+mod termination;
+mod visit;
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use finding::JobReport;
+
+pub use signals::die_by;
+pub use supervisor::run;
+pub use visit::{LiveJob, Visit};
+
+pub const DEFAULT_STALL: Duration = Duration::from_secs(30);
+pub const STATUS_ERRORS_FOUND: u8 = 66;
+pub const STATUS_JOB_ENDED: u8 = 67;
+
+pub struct Settings {
+    /// The program and its arguments.
+    pub command: Vec<OsString>,
+    pub out: Option<PathBuf>,
+    pub stall: Duration,
+    pub on_hang: OnHang,
+    pub probe: places::Probe,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OnHang {
+    /// End a job that is proven dead.
+    Auto,
+    Report,
+    /// End a job that hangs, proven or not.
+    Kill,
+}
+
+/// How the user is told.
+#[derive(Clone, Copy)]
+pub struct Voice {
+    pub report: fn(&JobReport),
+    /// One line.
+    pub notice: fn(&str),
+}
+
+/// How a process ended, or should.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exit {
+    Status(u8),
+    Signal(i32),
+}
+
+impl Exit {
+    /// What a shell would show.
+    pub fn status(self) -> u8 {
+        match self {
+            Self::Status(status) => status,
+            Self::Signal(number) => 128 + number as u8,
+        }
+    }
+}
+
+/// "1 rank", "2 ranks".
+pub fn counted(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// A number that no other run or request has.
+fn unique_id() -> u64 {
+    use std::hash::BuildHasher;
+    std::hash::RandomState::new().hash_one((record::node::now(), std::process::id()))
+}

@@ -1,1 +1,78 @@
-fn main() {}
+//! The command line.
+
+mod demo;
+mod doctor;
+mod explain;
+mod installed;
+mod output;
+mod run;
+mod status;
+mod visit;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+const STATUS_USAGE: u8 = 2;
+const STATUS_CANNOT_START: u8 = 125;
+
+/// Explains why an MPI job hangs, on the binary you already have.
+#[derive(Parser)]
+#[command(version, after_help = "Start with:\n  mpiscope demo\n  mpiscope run -- mpirun -n 4 ./solver")]
+struct CommandLine {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run a command, record its MPI jobs, and explain a hang or a crash
+    Run(run::Arguments),
+    /// Show a run's report, while it goes on or afterwards
+    Report(visit::ReportArguments),
+    /// Show what each rank of a live run is doing
+    Status(status::Arguments),
+    /// Report what each rank is doing, then end the job
+    Stop(visit::StopArguments),
+    /// Explain a finding's code, or list all codes
+    Explain {
+        /// As in a report's first line, such as lost-message
+        code: Option<String>,
+    },
+    /// Check that this machine is ready for mpiscope
+    Doctor,
+    /// Run a small program with a bug, and explain its hang
+    Demo,
+    #[command(hide = true)]
+    Agent,
+}
+
+/// An error in what the user typed.
+#[derive(Debug)]
+struct Usage(String);
+
+impl std::fmt::Display for Usage {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Usage {}
+
+fn main() -> ExitCode {
+    let done = |()| ExitCode::SUCCESS;
+    let result = match CommandLine::parse().command {
+        Command::Run(arguments) => run::run(arguments),
+        Command::Report(arguments) => visit::report(arguments).map(done),
+        Command::Status(arguments) => status::status(arguments).map(done),
+        Command::Stop(arguments) => visit::stop(arguments).map(done),
+        Command::Explain { code } => explain::explain(code.as_deref()).map(done),
+        Command::Doctor => doctor::doctor(),
+        Command::Demo => demo::demo(),
+        Command::Agent => job::agent::main().map(done),
+    };
+    result.unwrap_or_else(|error| {
+        output::notice(&format!("{error:#}"));
+        ExitCode::from(if error.is::<Usage>() { STATUS_USAGE } else { STATUS_CANNOT_START })
+    })
+}

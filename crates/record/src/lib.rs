@@ -8,6 +8,8 @@
 mod coded;
 
 mod code;
+#[cfg(feature = "folder")]
+pub mod folder;
 pub mod mailbox;
 pub mod node;
 mod process;

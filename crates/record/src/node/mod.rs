@@ -141,7 +141,7 @@ pub fn now() -> u64 {
 }
 
 /// Growing a file past the limit raises SIGXFSZ, which would kill the rank.
-fn check_file_size_limit(size: u64) -> io::Result<()> {
+pub fn check_file_size_limit(size: u64) -> io::Result<()> {
     let mut limit = libc::rlimit64 { rlim_cur: u64::MAX, rlim_max: u64::MAX };
     // SAFETY: `limit` is valid for writing.
     unsafe { libc::getrlimit64(libc::RLIMIT_FSIZE, &mut limit) };

@@ -150,6 +150,12 @@ impl Shelf {
         self.folders().find_map(|folder| fs::read_link(folder.join(OWNER)).ok())
     }
 
+    /// Whether nothing has been added or removed for this long.
+    pub fn is_untouched_for(&self, time: std::time::Duration) -> bool {
+        let untouched_for = |folder| fs::metadata(folder).ok()?.modified().ok()?.elapsed().ok();
+        self.folders().all(|folder| untouched_for(folder).is_some_and(|found| found >= time))
+    }
+
     /// `None` if someone else holds it.
     pub fn try_lock(&self) -> io::Result<Option<Lock>> {
         self.put(0, |folder| {

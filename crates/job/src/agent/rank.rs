@@ -1,0 +1,202 @@
+//! One process as the agent sees it from outside. All times are by the watch's clock.
+
+use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+use std::{fs, io};
+
+use record::node::{self, ProcessId};
+use record::segment::{Pulse, Reader};
+use record::{Life, Process, Stacks, Watch};
+
+/// The waits after which `analysis::suspect` looks for a proof, and for the deadlocks that have none.
+const STUCK: Duration = Duration::from_millis(100);
+const LONG_STUCK: Duration = Duration::from_secs(2);
+
+/// Which of the coordinator's thresholds a rank has passed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Marks {
+    /// The version at which it is blocked.
+    pub stuck: Option<u64>,
+    pub long_stuck: Option<u64>,
+    pub stalled: bool,
+}
+
+pub struct Rank {
+    pub id: ProcessId,
+    /// When its segment was made.
+    pub made: u64,
+    /// [`record::Launch::job`].
+    pub launch: String,
+    pub life: Life,
+    /// As of the last snapshot; `None` before the first.
+    pub told: Option<Marks>,
+    reader: Reader,
+    /// Readable once the process has gone. Kernels before 5.3 have none.
+    exit: Option<OwnedFd>,
+    pulse: Pulse,
+    found: Duration,
+    changed: Duration,
+    progressed: Duration,
+    polled: Option<Duration>,
+    samples: u64,
+    samples_in_mpi: u64,
+    delay_when_found: Duration,
+    delay: Duration,
+    /// The mailbox's ticket for a look under way.
+    asked: Option<u32>,
+    /// With the count of progress that they belong to.
+    stacks: Option<(u64, Arc<Stacks>)>,
+}
+
+impl Rank {
+    /// `was_watching`: an agent would have seen it go at about this time.
+    pub fn adopt(segment: &Path, id: ProcessId, made: u64, now: Duration, was_watching: bool) -> io::Result<Self> {
+        let mut reader = Reader::open(segment)?;
+        // SAFETY: no memory is passed, and a new descriptor has no other owner.
+        let exit = unsafe {
+            let descriptor = libc::syscall(libc::SYS_pidfd_open, id.pid, 0);
+            (descriptor >= 0).then(|| OwnedFd::from_raw_fd(descriptor as RawFd))
+        };
+        let (pulse, delay) = (reader.pulse(), time_without_core(id).unwrap_or_default());
+        let mut rank = Self {
+            id,
+            made,
+            launch: reader.read().identity.launch.job,
+            life: Life::Alive,
+            told: None,
+            reader,
+            exit,
+            pulse,
+            found: now,
+            changed: now,
+            progressed: now,
+            polled: (pulse.failed_polls > 0).then_some(now),
+            samples: 0,
+            samples_in_mpi: 0,
+            delay_when_found: delay,
+            delay,
+            asked: None,
+            stacks: None,
+        };
+        // This also shows that the descriptor is for our process, and not for a later one.
+        if !id.is_alive() {
+            (rank.life, rank.exit) = (Life::Gone { at: if was_watching { node::now() } else { 0 } }, None);
+        }
+        Ok(rank)
+    }
+
+    pub fn is_gone(&self) -> bool {
+        matches!(self.life, Life::Gone { .. })
+    }
+
+    pub fn mark_gone(&mut self, at: u64) {
+        if !self.is_gone() {
+            (self.life, self.exit, self.asked) = (Life::Gone { at }, None, None);
+        }
+    }
+
+    pub fn exit_descriptor(&self) -> Option<RawFd> {
+        self.exit.as_ref().map(AsRawFd::as_raw_fd)
+    }
+
+    /// The work of each tick: no system call where the kernel has pidfds.
+    pub fn sample(&mut self, now: Duration) {
+        if self.is_gone() {
+            return;
+        }
+        self.note_pulse(now);
+        self.samples += 1;
+        self.samples_in_mpi += u64::from(self.pulse.inside_mpi);
+        // SAFETY: no memory is passed, and signal 0 only asks whether the id exists.
+        if self.exit.is_none() && unsafe { libc::kill(self.id.pid as libc::pid_t, 0) } != 0 {
+            self.ask_kernel(now);
+        }
+        if self.asked.is_some_and(|ticket| self.reader.mailbox().answered.load(Ordering::Acquire) == ticket) {
+            self.asked = None;
+            self.stacks = self.reader.mailbox().stacks.read().map(|stacks| (self.pulse.progress, Arc::new(stacks)));
+        }
+    }
+
+    fn note_pulse(&mut self, now: Duration) {
+        let earlier = std::mem::replace(&mut self.pulse, self.reader.pulse());
+        if self.pulse.version != earlier.version {
+            self.changed = now;
+        }
+        if self.pulse.progress != earlier.progress {
+            self.progressed = now;
+        }
+        if self.pulse.failed_polls != earlier.failed_polls {
+            self.polled = Some(now);
+        }
+    }
+
+    /// Too dear for each tick, so it is done for each snapshot.
+    pub fn ask_kernel(&mut self, now: Duration) {
+        if self.is_gone() {
+            return;
+        }
+        let Some(stat) = self.id.stat() else { return self.mark_gone(node::now()) };
+        if self.life == Life::Suspended && !stat.is_suspended() {
+            (self.changed, self.progressed) = (now, now);
+        }
+        self.life = if stat.is_suspended() { Life::Suspended } else { Life::Alive };
+        self.delay = time_without_core(self.id).unwrap_or(self.delay);
+    }
+
+    pub fn marks(&self, now: Duration, stall: Duration) -> Marks {
+        let stuck_for = |time| (self.pulse.blocked && now - self.changed >= time).then_some(self.pulse.version);
+        Marks { stuck: stuck_for(STUCK), long_stuck: stuck_for(LONG_STUCK), stalled: now - self.progressed >= stall }
+    }
+
+    pub fn ask_for_stacks(&mut self, now: Duration) {
+        self.ask_kernel(now);
+        match self.life {
+            Life::Alive => self.asked = Some(self.reader.mailbox().ask()),
+            Life::Suspended => self.stacks = None,
+            _ => {}
+        }
+    }
+
+    pub fn owes_stacks(&self) -> bool {
+        self.asked.is_some()
+    }
+
+    /// Older stacks must not pass for the answer to a look that went unanswered.
+    pub fn give_up_on_stacks(&mut self) {
+        if self.owes_stacks() {
+            self.stacks = None;
+        }
+    }
+
+    pub fn read(&mut self, now: Duration) -> Process {
+        let mut process = self.reader.read();
+        // After the copy, so that the durations are never longer than its state has lasted.
+        self.note_pulse(now);
+        self.stacks.take_if(|(progress, _)| *progress != self.pulse.progress);
+        process.stacks = self.stacks.as_ref().map(|(_, stacks)| stacks.clone());
+        self.launch.clone_from(&process.identity.launch.job);
+        let age = now - self.found;
+        let share = |part: f32, whole: f32| if whole > 0.0 { (part / whole).min(1.0) } else { 0.0 };
+        process.watch = Watch {
+            life: self.life,
+            age,
+            unchanged_for: now - self.changed,
+            no_progress_for: now - self.progressed,
+            since_failed_poll: self.polled.map(|polled| now - polled),
+            share_in_mpi: share(self.samples_in_mpi as f32, self.samples as f32),
+            share_without_core: share(
+                self.delay.saturating_sub(self.delay_when_found).as_secs_f32(),
+                age.as_secs_f32(),
+            ),
+        };
+        process
+    }
+}
+
+fn time_without_core(id: ProcessId) -> Option<Duration> {
+    let text = fs::read_to_string(format!("/proc/{}/schedstat", id.pid)).ok()?;
+    text.split(' ').nth(1)?.parse().ok().map(Duration::from_nanos)
+}

@@ -1,0 +1,114 @@
+//! After the command has ended: the last reports, the last line and the exit status.
+
+use std::time::Duration;
+
+use finding::{Occasion, Ranks, Severity};
+use model::Job;
+use record::Cause;
+use record::folder::{Entry, Finish};
+
+use super::Coordinator;
+use crate::observer::{STACKS_PATIENCE, is_gone, is_noteworthy, is_over, is_running};
+use crate::termination::GIVE_UP_AFTER;
+use crate::{Exit, STATUS_ERRORS_FOUND, STATUS_JOB_ENDED, counted, signals};
+
+/// For other nodes' last words, and for ranks that follow their launcher out.
+const STRAGGLERS: Duration = Duration::from_secs(3);
+
+impl Coordinator {
+    pub(super) fn finish(mut self, own: Exit) -> Exit {
+        self.observer.flush_local_node();
+        let mut terminations = std::mem::take(&mut self.terminations);
+        let was_ending = !terminations.is_empty();
+        if was_ending {
+            self.observer.wait_until(GIVE_UP_AFTER, |observer| {
+                terminations.retain_mut(|termination| termination.advance(observer));
+                terminations.is_empty()
+            });
+        }
+        let is_a_rank = self.observer.local_node().is_some_and(|node| {
+            node.ended.iter().any(|process| {
+                (process.identity.pid, process.identity.start_ticks) == (self.command.pid, self.command.start_ticks)
+            })
+        });
+        if let (Exit::Signal(signal), false, false) = (own, is_a_rank, was_ending) {
+            let interrupt = self.interrupt;
+            if interrupt != Some(signal) {
+                (self.voice.notice)(&format!("the command was killed by {}", signals::name(signal)));
+            }
+            self.interrupt(signal, None);
+            self.interrupt = interrupt;
+        }
+        if !self.observer.jobs.iter().all(|job| is_over(job)) {
+            self.observer.wait_until(STRAGGLERS, |observer| observer.jobs.iter().all(|job| is_over(job)));
+            self.observer.flush_local_node();
+        }
+        if self.observer.run.as_ref().is_some_and(|run| run.shelf().items().next().is_some()) {
+            self.pass_on_notes();
+            self.observer.flush_local_node();
+        }
+        self.pass_on_notes();
+        for job in self.observer.jobs.clone() {
+            self.check_disproof(&job);
+            if is_running(&job) { self.leave_running(&job) } else { self.conclude(&job) }
+        }
+        self.sign_off(own)
+    }
+
+    fn leave_running(&mut self, job: &std::sync::Arc<Job>) {
+        if !self.observer.contents.reports.contains_key(&job.key) {
+            let late = self.observer.look(std::slice::from_ref(job), STACKS_PATIENCE);
+            let (stored, _) = self.observer.judge_after_look(job, late.is_empty(), Occasion::Live);
+            self.publish(stored, true);
+        }
+        let living = (0..).zip(&job.ranks).filter(|(_, rank)| rank.as_deref().is_some_and(|process| !is_gone(process)));
+        let living: Ranks = living.map(|(rank, _)| rank).collect();
+        let (lives, folder) = (living.verb("lives", "live"), self.folder_for_shell());
+        self.say_once(&format!(
+            "the command has ended, but {living} {lives} on; `mpiscope stop {folder}` ends the job"
+        ));
+    }
+
+    fn sign_off(mut self, own: Exit) -> Exit {
+        let contents = &self.observer.contents;
+        if contents.reports.is_empty() && self.said.is_empty() && self.interrupt.is_none() {
+            self.note_missing(
+                "nothing was recorded: no process of the command called MPI_Init in a shared MPI library".into(),
+            );
+        }
+        let contents = &self.observer.contents;
+        let reports = || contents.reports.values().map(|stored| &stored.report);
+        let has_errors =
+            reports().flat_map(|report| &report.findings).any(|finding| finding.severity == Severity::Error);
+        let exit = match own {
+            // A shell stops its loop on Ctrl-C only if its child died of it.
+            Exit::Signal(signal) if self.interrupt == Some(signal) => own,
+            _ if contents.reports.values().any(|stored| stored.ends_job) => Exit::Status(STATUS_JOB_ENDED),
+            _ if has_errors => Exit::Status(STATUS_ERRORS_FOUND),
+            _ => own,
+        };
+        let is_quiet = !reports().any(is_noteworthy);
+        if !is_quiet {
+            (self.voice.notice)(&format!("`mpiscope report --full {}` shows more", self.folder_for_shell()));
+        } else if self.said.is_empty() && !contents.reports.is_empty() {
+            let jobs =
+                if contents.reports.len() > 1 { format!("{} jobs, ", contents.reports.len()) } else { String::new() };
+            let ranks = counted(reports().map(|report| u64::from(report.ranks)).sum(), "rank");
+            let calls = counted(reports().map(|report| report.calls).sum(), "MPI call");
+            (self.voice.notice)(&format!("no hang or crash ({jobs}{ranks}, {calls})"));
+        }
+        self.record(Entry::Finished(Finish { status: exit.status().into(), processes: contents.processes_seen() }));
+        if self.is_default_place && is_quiet && exit == Exit::Status(0) {
+            let _ = self.observer.contents.folder.mark_clean();
+        }
+        exit
+    }
+}
+
+/// Whether a rank failed by itself, so that no signal to the command explains the job's end.
+pub fn has_crashed(job: &Job) -> bool {
+    let is_fault = |cause| matches!(cause, Cause::Signal { number, from_outside: false } if number != libc::SIGPIPE);
+    job.processes().any(|process| {
+        process.recording.abort.is_some() || process.ending.as_ref().is_some_and(|ending| is_fault(ending.cause))
+    })
+}

@@ -1,0 +1,298 @@
+//! Judges a run's jobs while its command runs.
+
+mod finish;
+mod hangs;
+
+use std::collections::{BTreeSet, HashMap};
+use std::fs;
+use std::sync::Arc;
+use std::sync::mpsc::{Receiver, Sender};
+use std::time::{Duration, Instant};
+
+use finding::Occasion;
+use model::Job;
+use record::folder::{Entry, Folder, Request, StoredReport, Tail};
+use record::node::{Item, ProcessId};
+
+use crate::observer::{Observer, STACKS_PATIENCE, has_finalized, is_gone, is_noteworthy, is_over, is_running};
+use crate::termination::Termination;
+use crate::{Exit, OnHang, Settings, Voice, places, signals};
+use hangs::Hangs;
+
+/// The local agent rings; other nodes are polled, the less often the more it costs.
+const SHORTEST_POLL: Duration = Duration::from_millis(250);
+const LONGEST_POLL: Duration = Duration::from_secs(2);
+const POLL_WHILE_ENDING: Duration = Duration::from_millis(10);
+/// The supervisor holds a signal back for a little longer than this.
+const INTERRUPT_PATIENCE: Duration = Duration::from_millis(200);
+/// A job that still makes progress this long after a signal has taken it in its stride.
+const CARRIES_ON_AFTER: Duration = Duration::from_secs(10);
+/// How long the missing ranks of a job may take to show, once all the others have gone.
+const LATECOMERS: Duration = Duration::from_secs(5);
+/// A clean job is then dropped from memory, since a test suite may run thousands.
+const FORGET_AFTER: Duration = Duration::from_secs(30);
+
+pub enum Event {
+    Doorbell,
+    /// `looked` is dropped when the signal may be passed on.
+    Interrupt {
+        signal: i32,
+        looked: Sender<()>,
+    },
+    CommandEnded(Exit),
+}
+
+/// What is remembered of a job between snapshots.
+#[derive(Default)]
+struct Memory {
+    hangs: Hangs,
+    /// When a signal came, and the progress by then.
+    interrupted: Option<(Instant, u64)>,
+    all_gone_since: Option<Instant>,
+}
+
+pub struct Coordinator {
+    observer: Observer,
+    command: ProcessId,
+    on_hang: OnHang,
+    is_default_place: bool,
+    voice: Voice,
+    requests: Tail<Request>,
+    memories: HashMap<String, Memory>,
+    terminations: Vec<Termination>,
+    said: BTreeSet<String>,
+    /// The last signal that asked the run to end.
+    interrupt: Option<i32>,
+}
+
+impl Coordinator {
+    pub fn new(folder: Folder, settings: &Settings, command: ProcessId, voice: Voice) -> Self {
+        Self {
+            requests: folder.requests(),
+            observer: Observer::new(folder),
+            command,
+            on_hang: settings.on_hang,
+            is_default_place: settings.out.is_none(),
+            voice,
+            memories: HashMap::new(),
+            terminations: Vec::new(),
+            said: BTreeSet::new(),
+            interrupt: None,
+        }
+    }
+
+    /// Returns how mpiscope should end.
+    pub fn run(mut self, events: &Receiver<Event>) -> Exit {
+        self.record(Entry::Started { command: self.command });
+        // The launcher takes longer to start than this does.
+        self.observer.run.iter().for_each(crate::agent::sweep);
+        if self.is_default_place {
+            places::prune_beside(&self.observer.contents.folder.path);
+        }
+        loop {
+            let poll = (self.observer.cost * 20).clamp(SHORTEST_POLL, LONGEST_POLL);
+            let first = events.recv_timeout(if self.terminations.is_empty() { poll } else { POLL_WHILE_ENDING }).ok();
+            // Read first: whatever made the ranks die is then among the events already.
+            self.observer.refresh();
+            for event in first.into_iter().chain(events.try_iter()) {
+                match event {
+                    Event::Doorbell => {}
+                    Event::Interrupt { signal, looked } => self.interrupt(signal, Some(looked)),
+                    Event::CommandEnded(exit) => return self.finish(exit),
+                }
+            }
+            self.pass_on_notes();
+            self.revive_agent();
+            self.serve_requests();
+            self.advance_terminations();
+            for job in self.observer.jobs.clone() {
+                self.follow(&job);
+            }
+            self.forget();
+        }
+    }
+
+    fn follow(&mut self, job: &Arc<Job>) {
+        let stored = self.observer.contents.reports.get(&job.key);
+        if stored.is_some_and(|stored| stored.ends_job) {
+            return;
+        }
+        let occasion = stored.map(|stored| stored.report.occasion);
+        self.check_disproof(job);
+        let memory = self.memories.entry(job.key.clone()).or_default();
+        if job.processes().all(is_gone) {
+            let since = *memory.all_gone_since.get_or_insert_with(Instant::now);
+            if is_over(job) || since.elapsed() >= LATECOMERS {
+                self.conclude(job);
+            }
+            return;
+        }
+        memory.all_gone_since = None;
+        let is_unharmed = |&mut (when, then): &mut (Instant, u64)| {
+            when.elapsed() >= CARRIES_ON_AFTER && progress(job) != then && !job.processes().any(is_gone)
+        };
+        let carries_on = memory.interrupted.take_if(is_unharmed).is_some() && occasion == Some(Occasion::Interrupted);
+        let is_ending = memory.interrupted.is_some_and(|(when, _)| when.elapsed() < CARRIES_ON_AFTER);
+        if carries_on || occasion == Some(Occasion::Ended) {
+            self.record(Entry::Withdrawn { job: job.key.clone() });
+        }
+        // The ranks that a signal has not reached yet wait for those that it has. That is no hang.
+        if !is_ending {
+            self.check_for_hang(job);
+        }
+    }
+
+    /// Gives the last word on a job that no longer runs, unless it has been given.
+    fn conclude(&mut self, job: &Job) {
+        if !self.observer.is_concluded(job) {
+            let (stored, _) = self.observer.judge(job, None, Occasion::Ended);
+            let is_shown = is_noteworthy(&stored.report);
+            self.publish(stored, is_shown);
+        }
+    }
+
+    /// Reports what each rank is doing as a signal comes. Dropping `looked` lets the signal through.
+    fn interrupt(&mut self, signal: i32, looked: Option<Sender<()>>) {
+        self.interrupt = Some(signal);
+        let mut jobs = self.observer.jobs.clone();
+        jobs.retain(|job| {
+            let told = self.memories.get(&job.key).and_then(|memory| memory.interrupted);
+            let is_settled = self.observer.contents.reports.get(&job.key).is_some_and(|stored| stored.ends_job)
+                || !is_running(job)
+                    && (self.observer.is_concluded(job) || has_finalized(job) || finish::has_crashed(job));
+            !is_settled && told.is_none_or(|(when, _)| when.elapsed() >= CARRIES_ON_AFTER)
+        });
+        let late = self.observer.look(&jobs, INTERRUPT_PATIENCE);
+        let has_signal = looked.is_some();
+        drop(looked);
+        if has_signal && !jobs.is_empty() {
+            (self.voice.notice)(&format!("got {}; this is what the ranks were doing", signals::name(signal)));
+        }
+        for job in jobs {
+            let (stored, _) = self.observer.judge_after_look(&job, late.is_empty(), Occasion::Interrupted);
+            let progress = self.observer.job(&job.key).map_or(0, |job| progress(&job));
+            let memory = self.memories.entry(job.key.clone()).or_default();
+            (memory.interrupted, memory.hangs) = (Some((Instant::now(), progress)), Hangs::default());
+            self.publish(stored, true);
+        }
+    }
+
+    fn serve_requests(&mut self) {
+        for request in self.requests.read() {
+            let Request::Stop { job } = request else { continue };
+            let is_ending = self.observer.contents.reports.get(&job).is_some_and(|stored| stored.ends_job);
+            let Some(job) = self.observer.job(&job).filter(|job| is_running(job) && !is_ending) else { continue };
+            let late = self.observer.look(std::slice::from_ref(&job), STACKS_PATIENCE);
+            let (stored, _) = self.observer.judge_after_look(&job, late.is_empty(), Occasion::Interrupted);
+            self.publish(StoredReport { ends_job: true, ..stored }, true);
+            self.end_job(&job.key, "ending the job, as `mpiscope stop` asks");
+        }
+    }
+
+    fn end_job(&mut self, key: &str, why: &str) {
+        (self.voice.notice)(why);
+        let job = self.observer.job(key);
+        self.terminations.extend(job.map(|job| Termination::begin(&self.observer, &job, Some(self.command))));
+    }
+
+    fn advance_terminations(&mut self) {
+        self.terminations.retain_mut(|termination| termination.advance(&self.observer));
+    }
+
+    /// The report is stored before it is shown: a blocked standard error must not lose it.
+    fn publish(&mut self, stored: StoredReport, is_shown: bool) {
+        let report = is_shown.then(|| stored.report.clone());
+        self.record(Entry::Report(Box::new(stored)));
+        if let Some(report) = report {
+            (self.voice.report)(&report);
+        }
+    }
+
+    fn record(&mut self, entry: Entry) {
+        if let Err(error) = self.observer.contents.record(entry) {
+            self.say_once(&format!(
+                "reports are not being saved: cannot write to {}: {error}",
+                self.folder_for_shell()
+            ));
+        }
+    }
+
+    fn say_once(&mut self, text: &str) {
+        if self.said.insert(text.to_owned()) {
+            (self.voice.notice)(text);
+        }
+    }
+
+    /// Tells the user, and makes the run's report name it too.
+    fn note_missing(&mut self, what: String) {
+        self.say_once(&what);
+        if !self.observer.contents.missing.contains(&what) {
+            self.record(Entry::Missing { what });
+        }
+    }
+
+    fn folder_for_shell(&self) -> String {
+        places::for_shell(&self.observer.contents.folder.path)
+    }
+
+    /// Notes come through the nodes' logs; on this node also straight from the shelf, which works
+    /// when the run folder does not.
+    fn pass_on_notes(&mut self) {
+        let shelved: Vec<Item> =
+            self.observer.run.iter().flat_map(|run| run.shelf().items().collect::<Vec<_>>()).collect();
+        for item in shelved {
+            if let Item::Note { path, text } = item {
+                self.note_missing(text);
+                let _ = fs::remove_file(path);
+            }
+        }
+        let logged = self.observer.contents.nodes.values().flat_map(|node| &node.notes);
+        for note in logged.filter(|note| !self.said.contains(*note)).cloned().collect::<Vec<_>>() {
+            self.say_once(&note);
+        }
+    }
+
+    fn revive_agent(&mut self) {
+        let was_alive = self.observer.local_node().is_some_and(|node| node.heartbeat.agent.is_alive());
+        if was_alive || !self.observer.run.as_ref().is_some_and(|run| run.ensure_agent().unwrap_or(false)) {
+            return;
+        }
+        // An agent that leaves by itself leaves no rank behind.
+        if self.observer.local_node().is_some_and(|node| node.running().next().is_some()) {
+            self.say_once("the agent on this node died; a new one has taken over");
+        }
+    }
+
+    fn forget(&mut self) {
+        let observer = &mut self.observer;
+        let is_forgotten = |job: &&Arc<Job>| {
+            let since = self.memories.get(&job.key).and_then(|memory| memory.all_gone_since);
+            let stored = observer.contents.reports.get(&job.key);
+            since.is_some_and(|since| since.elapsed() >= FORGET_AFTER)
+                && stored.is_some_and(|stored| !is_noteworthy(&stored.report))
+                && is_over(job)
+        };
+        let old = observer.jobs.iter().filter(is_forgotten).flat_map(|job| job.processes());
+        let old: rustc_hash::FxHashSet<_> = old.map(std::ptr::from_ref).collect();
+        if !old.is_empty() {
+            for node in observer.contents.nodes.values_mut() {
+                node.ended.retain(|process| !old.contains(&Arc::as_ptr(process)));
+            }
+            observer.regroup();
+        }
+        // A job also vanishes when it connects to another and the two become one.
+        let keys: BTreeSet<&String> = observer.jobs.iter().map(|job| &job.key).collect();
+        let vanished: Vec<String> =
+            self.memories.extract_if(|key, _| !keys.contains(key)).map(|(key, _)| key).collect();
+        for job in vanished {
+            let stored = self.observer.contents.reports.get(&job);
+            if stored.is_some_and(|stored| stored.report.occasion == Occasion::Live && !stored.ends_job) {
+                self.record(Entry::Withdrawn { job });
+            }
+        }
+    }
+}
+
+fn progress(job: &Job) -> u64 {
+    job.processes().fold(0, |sum, process| sum.wrapping_add(process.recording.progress))
+}

@@ -1,0 +1,192 @@
+//! A run seen from another process: `report`, `status` and `stop`.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use finding::{JobReport, Occasion, RunReport};
+use model::Job;
+use record::folder::{Folder, Manifest, Request, StoredReport};
+use record::node::{self, ProcessId, Run};
+
+use crate::observer::{Observer, STACKS_PATIENCE, is_gone, is_running};
+use crate::signals::DOORBELL;
+use crate::termination::{GIVE_UP_AFTER, Termination};
+
+/// After this, a coordinator that has not taken up a request counts as gone.
+const COORDINATOR_PATIENCE: Duration = Duration::from_secs(8);
+
+pub struct Visit {
+    observer: Observer,
+    /// The running jobs before the latest look.
+    earlier: Vec<Arc<Job>>,
+}
+
+/// A job that is running, for the user to choose from.
+pub struct LiveJob {
+    /// Its place among the run's jobs, from 1.
+    pub number: usize,
+    pub program: String,
+    pub ranks: usize,
+    key: String,
+}
+
+impl Visit {
+    pub fn open(attempt: PathBuf) -> Result<Self> {
+        let mut visit = Self { observer: Observer::new(Folder::open(attempt)?), earlier: Vec::new() };
+        visit.update();
+        Ok(visit)
+    }
+
+    /// Brings the picture up to this moment, with fresh stacks.
+    pub fn update(&mut self) {
+        let observer = &mut self.observer;
+        observer.flush_local_node();
+        // With no segment left here, this node's ranks are not coming back: it was restarted.
+        let has_segments = observer.run.as_ref().is_some_and(|run| run.shelf().items().next().is_some());
+        if !has_segments {
+            observer.refresh();
+            self.mark_silent(&[node::name().to_owned()]);
+        }
+        self.earlier = self.observer.running_jobs();
+        let late = self.observer.look(&self.earlier, STACKS_PATIENCE);
+        self.mark_silent(&late);
+    }
+
+    fn mark_silent(&mut self, names: &[String]) {
+        let nodes = self.observer.contents.nodes.values_mut().filter(|node| names.contains(&node.name));
+        if nodes.fold(false, |changed, node| node.mark_silent() | changed) {
+            self.observer.regroup();
+        }
+    }
+
+    pub fn folder(&self) -> &Folder {
+        &self.observer.contents.folder
+    }
+
+    /// mpiscope's exit status, once the run is over.
+    pub fn exit_status(&self) -> Option<i32> {
+        self.observer.contents.finish.map(|finish| finish.status)
+    }
+
+    /// The coordinator, if it was started on this node.
+    fn local_coordinator(&self) -> Option<ProcessId> {
+        self.folder().manifest.as_ref().and_then(local_coordinator)
+    }
+
+    /// Whether `mpiscope run` is still at work. On another node, it is taken to be while ranks run.
+    pub fn is_watched(&self) -> bool {
+        let by_process = self.local_coordinator().map(ProcessId::is_alive);
+        self.exit_status().is_none()
+            && self.observer.run.is_some()
+            && by_process.unwrap_or(!self.live_jobs().is_empty())
+    }
+
+    pub fn live_jobs(&self) -> Vec<LiveJob> {
+        let describe = |(number, job): (usize, &Arc<Job>)| {
+            let executable = job.processes().next().map_or("", |process| &process.identity.executable);
+            let program = executable.rsplit('/').next().unwrap_or_default().to_owned();
+            LiveJob { number, program, ranks: job.ranks.len(), key: job.key.clone() }
+        };
+        (1..).zip(&self.observer.jobs).filter(|(_, job)| is_running(job)).map(describe).collect()
+    }
+
+    fn judge_running(&self, job: &Job, occasion: Occasion) -> StoredReport {
+        let earlier = self.earlier.iter().find(|earlier| earlier.key == job.key);
+        self.observer.judge(job, earlier.map(|earlier| &**earlier), occasion).0
+    }
+
+    /// What the running jobs are doing now.
+    pub fn live_reports(&self) -> Vec<JobReport> {
+        self.observer.running_jobs().iter().map(|job| self.judge_running(job, Occasion::Live).report).collect()
+    }
+
+    pub fn report(&self) -> RunReport {
+        let (contents, is_watched) = (&self.observer.contents, self.is_watched());
+        let mut reports = contents.reports.clone();
+        for job in &self.observer.jobs {
+            if is_running(job) {
+                // Without a coordinator, nobody withdraws a suspicion that no longer holds.
+                let stands = |stored: &StoredReport| is_watched || stored.report.occasion == Occasion::Interrupted;
+                if !reports.get(&job.key).is_some_and(stands) {
+                    reports.insert(job.key.clone(), self.judge_running(job, Occasion::Live));
+                }
+            } else if !self.observer.is_concluded(job) {
+                reports.insert(job.key.clone(), self.observer.judge(job, None, Occasion::Ended).0);
+            }
+        }
+        let mut reports: Vec<StoredReport> = reports.into_values().collect();
+        reports.sort_by_key(|stored| stored.started);
+
+        let mut missing = contents.missing.clone();
+        missing.extend(contents.nodes.values().flat_map(|node| node.notes.iter().cloned()));
+        missing.extend(contents.damage(!is_watched && self.live_jobs().is_empty()));
+        if !is_watched && contents.finish.is_none() {
+            missing
+                .insert("the run has no recorded end: mpiscope was killed, or the run folder's journal is cut".into());
+        }
+        RunReport {
+            command: self.folder().manifest.iter().flat_map(|manifest| manifest.command.clone()).collect(),
+            jobs: reports.into_iter().map(|stored| stored.report).collect(),
+            findings: missing.into_iter().map(analysis::missing_data).collect(),
+        }
+    }
+
+    /// Gives `show` what each rank is doing, then ends the job and waits until it is gone.
+    pub fn stop(&mut self, job: &LiveJob, show: impl FnOnce(&JobReport)) -> Result<()> {
+        let key = &job.key;
+        let runs = |observer: &Observer| observer.job(key).is_some_and(|job| is_running(&job));
+        let last_report =
+            |observer: &Observer| observer.contents.reports.get(key).filter(|stored| stored.ends_job).cloned();
+        if self.is_watched() {
+            self.folder().post(&Request::Stop { job: key.clone() }).context("cannot write to the run folder")?;
+            self.local_coordinator().iter().for_each(|coordinator| coordinator.signal(DOORBELL));
+            self.observer
+                .wait_until(COORDINATOR_PATIENCE, |observer| last_report(observer).is_some() || !runs(observer));
+        }
+        let mut termination = None;
+        match (last_report(&self.observer), self.observer.job(key).filter(|job| is_running(job))) {
+            (Some(stored), _) if self.is_watched() || !runs(&self.observer) => show(&stored.report),
+            (_, Some(job)) => {
+                let stored = StoredReport { ends_job: true, ..self.judge_running(&job, Occasion::Interrupted) };
+                // A full disk is no reason to leave the job running.
+                let _ = self.observer.store(stored.clone());
+                show(&stored.report);
+                let command = self.local_coordinator().and(self.observer.contents.command);
+                termination = Some(Termination::begin(&self.observer, &job, command));
+            }
+            (_, None) => {}
+        }
+        self.observer.wait_until(GIVE_UP_AFTER, |observer| {
+            termination.take_if(|termination| !termination.advance(observer));
+            termination.is_none() && !runs(observer)
+        });
+        let survivors = self.observer.job(key).map(|job| self.observer.survivors(&job)).unwrap_or_default();
+        let nodes: Vec<&str> = survivors.iter().take(5).map(|(name, _)| name.as_str()).collect();
+        ensure!(nodes.is_empty(), "ranks may still be running on {}", nodes.join(", "));
+        Ok(())
+    }
+}
+
+fn local_coordinator(manifest: &Manifest) -> Option<ProcessId> {
+    (manifest.coordinator_node == node::name()).then_some(manifest.coordinator)
+}
+
+/// For an agent whose last rank has gone: if the coordinator has too, it stores the reports, whose
+/// source lines could not be found after a rebuild.
+pub(crate) fn stand_in_for_coordinator(run: &Run) -> Result<()> {
+    let folder = Folder::open(run.folder.clone())?;
+    let coordinator = folder.manifest.as_ref().filter(|manifest| manifest.id == run.id).and_then(local_coordinator);
+    if coordinator.is_none_or(ProcessId::is_alive) {
+        return Ok(());
+    }
+    let mut observer = Observer::new(folder);
+    observer.refresh();
+    for job in observer.jobs.clone() {
+        if job.processes().all(is_gone) && !observer.is_concluded(&job) {
+            observer.store(observer.judge(&job, None, Occasion::Ended).0)?;
+        }
+    }
+    Ok(())
+}

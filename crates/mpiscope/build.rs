@@ -1,0 +1,53 @@
+//! Builds the probe's library, which the program carries inside itself so that `cargo install`
+//! delivers all of mpiscope. Cargo cannot depend on a cdylib, so a second cargo builds it.
+
+use std::hash::{DefaultHasher, Hasher};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+const SOURCES: [&str; 6] =
+    ["crates/probe", "crates/stacks", "crates/record", "crates/mpi-api", "Cargo.toml", "Cargo.lock"];
+const LIBRARY: &str = "libmpiscope_probe.so";
+
+fn main() -> Result<(), Box<dyn std::error::Error>> {
+    let workspace = Path::new(&env::var("CARGO_MANIFEST_DIR")?).join("../..");
+    for source in SOURCES {
+        println!("cargo::rerun-if-changed={}", workspace.join(source).display());
+    }
+    let (out, target) = (PathBuf::from(env::var("OUT_DIR")?), env::var("TARGET")?);
+    // The probe is the same for every profile, so they share one folder, which cargo locks. It
+    // cannot be the outer cargo's own, which is locked already.
+    let shared =
+        out.ancestors().find(|folder| folder.join("CACHEDIR.TAG").exists()).unwrap_or(&out).join("probe-build");
+
+    let inherited = env::var("CARGO_ENCODED_RUSTFLAGS").unwrap_or_default();
+    let flags: Vec<&str> =
+        inherited.split('\x1f').filter(|flag| !flag.is_empty()).chain(["-Cforce-frame-pointers=yes"]).collect();
+    let mut cargo = Command::new(env::var("CARGO")?);
+    cargo.current_dir(&workspace).args([
+        "build",
+        "--package",
+        "mpiscope-probe",
+        "--profile",
+        "probe",
+        "--target",
+        &target,
+    ]);
+    cargo
+        .env("CARGO_TARGET_DIR", &shared)
+        .env("CARGO_BUILD_BUILD_DIR", &shared)
+        .env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f"));
+    for wrapper in ["RUSTC_WRAPPER", "RUSTC_WORKSPACE_WRAPPER", "CLIPPY_ARGS"] {
+        cargo.env_remove(wrapper);
+    }
+    if !cargo.stdout(std::io::stderr()).status()?.success() {
+        return Err("the probe did not build".into());
+    }
+
+    let library = fs::read(shared.join(target).join("probe").join(LIBRARY))?;
+    let mut hasher = DefaultHasher::new();
+    hasher.write(&library);
+    println!("cargo::rustc-env=MPISCOPE_PROBE_HASH={:016x}", hasher.finish());
+    Ok(fs::write(out.join(LIBRARY), library)?)
+}

@@ -1,0 +1,82 @@
+//! `mpiscope run`.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::Result;
+use clap::{Args, ValueEnum};
+use job::places::Probe;
+use job::{Exit, Settings, Voice};
+
+use crate::output;
+
+pub const PROBE: Probe = Probe {
+    bytes: include_bytes!(concat!(env!("OUT_DIR"), "/libmpiscope_probe.so")),
+    hash: env!("MPISCOPE_PROBE_HASH"),
+};
+
+#[derive(Args)]
+#[command(after_help = "Exit status: the command's own; 66 if errors were found; 67 if mpiscope ended a job; \
+                        125 if it could not start.")]
+pub struct Arguments {
+    /// Where to record; each attempt gets a numbered folder in it [default: mpiscope-runs]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// How long without progress before something unproven is reported, such as 500ms, 90s or 10m
+    #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = parse_duration)]
+    stall: Duration,
+    /// What to do when a job hangs
+    #[arg(long, value_name = "ACTION", default_value = "auto")]
+    on_hang: OnHang,
+    /// The command that you would type without mpiscope: a launcher, a script, ctest, ...
+    #[arg(value_name = "CMD", required = true, trailing_var_arg = true)]
+    command: Vec<OsString>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum OnHang {
+    /// End a proven deadlock, and only report the rest
+    Auto,
+    /// Never end the job
+    Report,
+    /// End any job that hangs, proven or not
+    Kill,
+}
+
+fn parse_duration(text: &str) -> Result<Duration, String> {
+    let with_unit = if text.parse::<f64>().is_ok() { format!("{text}s") } else { text.to_owned() };
+    match humantime::parse_duration(&with_unit) {
+        Ok(Duration::ZERO) => Err("it must be longer than zero".into()),
+        parsed => parsed.map_err(|error| format!("{error}; write it like 500ms, 90s or 10m")),
+    }
+}
+
+pub fn run(arguments: Arguments) -> Result<ExitCode> {
+    let Arguments { out, stall, on_hang, command } = arguments;
+    let on_hang = match on_hang {
+        OnHang::Auto => job::OnHang::Auto,
+        OnHang::Report => job::OnHang::Report,
+        OnHang::Kill => job::OnHang::Kill,
+    };
+    let voice = Voice { report: output::report_to_stderr, notice: output::notice };
+    let exit = job::run(Settings { command, out, stall, on_hang, probe: PROBE }, voice)?;
+    if let Exit::Signal(signal) = exit {
+        job::die_by(signal);
+    }
+    Ok(exit.status().into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_duration_without_a_unit_is_in_seconds() {
+        assert_eq!(parse_duration("3"), Ok(Duration::from_secs(3)));
+        assert_eq!(parse_duration("1.5"), Ok(Duration::from_millis(1500)));
+        assert_eq!(parse_duration("10m"), Ok(Duration::from_secs(600)));
+        assert!(["0", "-1", "soon", "nan", ""].iter().all(|text| parse_duration(text).is_err()));
+    }
+}

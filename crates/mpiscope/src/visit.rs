@@ -1,0 +1,112 @@
+//! `mpiscope report` and `mpiscope stop`.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail};
+use clap::{Args, ValueEnum};
+use job::{LiveJob, Visit, counted, places};
+use record::folder::Folder;
+use report::Detail;
+
+use crate::{Usage, output};
+
+#[derive(Args)]
+pub struct RunChoice {
+    /// A run folder, or one attempt in it [default: the newest under mpiscope-runs]
+    run: Option<PathBuf>,
+}
+
+impl RunChoice {
+    fn attempts(&self) -> Result<Vec<PathBuf>> {
+        Ok(places::attempts(self.run.as_deref()).map_err(|error| Usage(format!("{error:#}")))?)
+    }
+
+    pub fn open_newest(&self) -> Result<Visit> {
+        Visit::open(self.attempts()?.pop().unwrap_or_default())
+    }
+}
+
+#[derive(Args)]
+pub struct DetailChoice {
+    /// Show every group of ranks, with pending operations, recent calls and all stacks
+    #[arg(long)]
+    full: bool,
+}
+
+impl DetailChoice {
+    pub fn detail(&self) -> Detail {
+        if self.full { Detail::Full } else { Detail::Brief }
+    }
+}
+
+#[derive(Args)]
+pub struct ReportArguments {
+    #[command(flatten)]
+    run: RunChoice,
+    /// Text for people, or JSON for other tools
+    #[arg(long, default_value = "text")]
+    format: Format,
+    #[command(flatten)]
+    detail: DetailChoice,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    Text,
+    Json,
+}
+
+pub fn report(arguments: ReportArguments) -> Result<()> {
+    let run = arguments.run.open_newest()?.report();
+    output::print(&match arguments.format {
+        Format::Text => report::text(&run, arguments.detail.detail()),
+        Format::Json => report::json(&run),
+    })
+}
+
+#[derive(Args)]
+pub struct StopArguments {
+    /// A run folder, or one attempt in it [default: the one live run under mpiscope-runs]
+    run: Option<PathBuf>,
+    /// Which job to end, if the run has several going; `mpiscope status` numbers them
+    #[arg(long, value_name = "N")]
+    job: Option<usize>,
+    /// End every job that is running there
+    #[arg(long, conflicts_with = "job")]
+    all: bool,
+}
+
+pub fn stop(arguments: StopArguments) -> Result<()> {
+    let mut live: Vec<(Visit, Vec<LiveJob>)> = Vec::new();
+    let attempts = RunChoice { run: arguments.run }.attempts()?;
+    for attempt in attempts.into_iter().filter(|attempt| !Folder::is_marked_clean(attempt)) {
+        let visit = Visit::open(attempt)?;
+        let mut jobs = visit.live_jobs();
+        jobs.retain(|job| arguments.job.is_none_or(|number| number == job.number));
+        if !jobs.is_empty() {
+            live.push((visit, jobs));
+        }
+    }
+    let choices = live.iter().flat_map(|(visit, jobs)| jobs.iter().map(|job| choice(&visit.folder().path, job)));
+    match choices.collect::<Vec<_>>().as_slice() {
+        [] => bail!(Usage(
+            arguments.job.map_or("no MPI job is running there".into(), |job| format!("job {job} is not running there"))
+        )),
+        all @ [_, _, ..] if !arguments.all => {
+            bail!(Usage(format!("{} jobs are running; choose one, or pass --all:\n{}", all.len(), all.join("\n"))))
+        }
+        _ => {}
+    }
+    for (mut visit, jobs) in live {
+        for job in jobs {
+            visit.stop(&job, |report| drop(output::print(&report::job_text(report, Detail::Brief))))?;
+            output::notice(&format!("{} has ended", job.program));
+        }
+    }
+    Ok(())
+}
+
+fn choice(attempt: &Path, job: &LiveJob) -> String {
+    let ranks = counted(job.ranks as u64, "rank");
+    format!("  mpiscope stop {} --job {}    # {}, {ranks}", places::for_shell(attempt), job.number, job.program)
+}

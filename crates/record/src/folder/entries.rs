@@ -1,0 +1,77 @@
+//! What the manifest, the journal and the request file hold. These are stored with their fields'
+//! names: a new field needs `#[serde(default)]`, and nothing is renamed.
+
+use std::time::Duration;
+
+use finding::JobReport;
+use serde::{Deserialize, Serialize};
+
+use crate::node::ProcessId;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Manifest {
+    /// Of the mpiscope that made the run.
+    pub version: String,
+    pub id: String,
+    /// Where the folder was made. A copy elsewhere gets no news from the agents.
+    pub path: Vec<u8>,
+    pub command: Vec<String>,
+    pub stall: Duration,
+    /// Nanoseconds since 1970.
+    pub started: u64,
+    pub coordinator_node: String,
+    pub coordinator: ProcessId,
+}
+
+/// An entry of the journal, which whoever judges the run writes.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Entry {
+    /// The command's process, on the coordinator's node.
+    Started {
+        command: ProcessId,
+    },
+    /// Replaces any earlier report of that job.
+    Report(Box<StoredReport>),
+    Withdrawn {
+        job: String,
+    },
+    /// Something that the run lacks, as a sentence.
+    Missing {
+        what: String,
+    },
+    Finished(Finish),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct StoredReport {
+    /// The job's key.
+    pub job: String,
+    /// When its first rank started, in nanoseconds since 1970.
+    pub started: u64,
+    /// How many of its processes were known.
+    pub processes: u64,
+    /// mpiscope went on to end the job.
+    pub ends_job: bool,
+    /// It says more than a report of the job's end could, unless that end is clean.
+    pub explains_end: bool,
+    pub report: JobReport,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Finish {
+    /// mpiscope's own exit status; 128 + n for signal n.
+    pub status: i32,
+    /// How many processes the coordinator knew, so that a lost file shows.
+    pub processes: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Request {
+    /// For agents: get the stacks of the processes whose [`crate::Launch::job`] is listed, wait no
+    /// longer than `patience` for them, and write a snapshot that lists `id`.
+    Look { id: u64, launches: Vec<String>, patience: Duration },
+    /// For agents: send each node's processes a signal.
+    Signal { number: i32, targets: Vec<(String, Vec<ProcessId>)> },
+    /// For the coordinator: report on the job with this key, and end it.
+    Stop { job: String },
+}

@@ -1,0 +1,229 @@
+//! A node's three files: a log of the processes that have ended, and two slots for snapshots of
+//! the others. The slots are overwritten in turn, which costs a shared file system no new files or
+//! names, and leaves one whole snapshot whenever a write is cut short.
+
+use std::collections::BTreeSet;
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use rustc_hash::FxHashSet;
+use serde::{Deserialize, Serialize};
+
+use super::batch::Batch;
+use super::frame::{self, Frame, HEADER_BYTES, Header};
+use super::log::{self, Tail};
+use super::{Folder, NODES};
+use crate::node::ProcessId;
+use crate::{Life, Process};
+
+const LOG: &str = "log";
+const SLOTS: [&str; 2] = ["a", "b"];
+
+/// What an agent says of itself with each snapshot.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Heartbeat {
+    pub agent: ProcessId,
+    /// The next snapshot is due within this time.
+    pub period: Duration,
+    /// The latest looks that were complete before this snapshot was taken.
+    pub looks: Vec<u64>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Snapshot {
+    heartbeat: Heartbeat,
+    processes: Batch,
+}
+
+#[derive(Serialize, Deserialize)]
+enum Logged {
+    Ended(Batch),
+    Note(String),
+}
+
+/// Tells apart the processes of one node, and the programs that one process ran in turn.
+type Key = (u32, u64, u64);
+
+fn key(process: &Process) -> Key {
+    (process.identity.pid, process.identity.start_ticks, process.identity.init_entered)
+}
+
+/// The node that a file belongs to.
+pub(super) fn owner_of(file_name: &str) -> Option<&str> {
+    file_name.rsplit_once('.').filter(|(_, kind)| *kind == LOG || SLOTS.contains(kind)).map(|(node, _)| node)
+}
+
+fn path_of(nodes: &Path, node: &str, kind: &str) -> PathBuf {
+    nodes.join(format!("{node}.{kind}"))
+}
+
+/// `Ok(None)` for a slot that has never been written.
+fn open_slot(path: &Path) -> io::Result<Option<(Header, File, Vec<u8>)>> {
+    let (mut file, mut bytes) = (File::open(path)?, Vec::new());
+    if (&mut file).take(HEADER_BYTES as u64).read_to_end(&mut bytes)? == 0 {
+        return Ok(None);
+    }
+    Ok(Some((Header::parse(&bytes).ok_or(io::ErrorKind::InvalidData)?, file, bytes)))
+}
+
+pub struct NodeWriter {
+    folder: Folder,
+    log: PathBuf,
+    slots: [PathBuf; 2],
+    /// Of the last snapshot that is known to be whole.
+    sequence: u64,
+}
+
+impl NodeWriter {
+    /// Carries on where an earlier agent left off.
+    pub(super) fn new(folder: Folder, node: &str) -> Self {
+        let nodes = &folder.path.join(NODES);
+        let (log, slots) = (path_of(nodes, node, LOG), SLOTS.map(|slot| path_of(nodes, node, slot)));
+        // All exist from the start, since NFS remembers for a while that a name was missing.
+        if folder.check_not_replaced().is_ok() {
+            slots.iter().chain([&log]).for_each(|path| drop(log::open_to_write(path, true)));
+        }
+        let sequences = slots.iter().filter_map(|slot| Some(open_slot(slot).ok()??.0.sequence));
+        Self { sequence: sequences.max().unwrap_or(0), folder, log, slots }
+    }
+
+    pub fn snapshot(&mut self, heartbeat: Heartbeat, processes: Vec<Process>) -> io::Result<()> {
+        self.folder.check_not_replaced()?;
+        let sequence = self.sequence + 1;
+        let frame = frame::compact(&Snapshot { heartbeat, processes: Batch::pack(processes) }, sequence)?;
+        log::open_to_write(&self.slots[(sequence % 2) as usize], false)?.write_all(&frame)?;
+        self.sequence = sequence;
+        Ok(())
+    }
+
+    /// Comes before the first snapshot that leaves them out. Logging a process twice does no harm.
+    pub fn log_ended(&mut self, processes: Vec<Process>) -> io::Result<()> {
+        self.log(&Logged::Ended(Batch::pack(processes)))
+    }
+
+    pub fn log_note(&mut self, text: &str) -> io::Result<()> {
+        self.log(&Logged::Note(text.to_owned()))
+    }
+
+    fn log(&self, entry: &Logged) -> io::Result<()> {
+        self.folder.check_not_replaced()?;
+        log::append(&self.log, &frame::compact(entry, 0)?)
+    }
+}
+
+/// What has been read of one node.
+pub struct Node {
+    pub name: String,
+    pub heartbeat: Heartbeat,
+    /// From the newest snapshot, without those that the log has since given.
+    pub live: Vec<Arc<Process>>,
+    pub ended: Vec<Arc<Process>>,
+    pub notes: BTreeSet<String>,
+    /// When this reader last saw a new snapshot. Other nodes' clocks are never used.
+    pub heard: Instant,
+    logged: FxHashSet<Key>,
+    log: Tail<Logged>,
+    slots: [PathBuf; 2],
+    current: Option<Header>,
+    unreadable_slots: Vec<&'static str>,
+}
+
+impl Node {
+    pub(super) fn new(nodes: &Path, name: &str) -> Self {
+        Self {
+            name: name.to_owned(),
+            heartbeat: Heartbeat::default(),
+            live: Vec::new(),
+            ended: Vec::new(),
+            notes: BTreeSet::new(),
+            heard: Instant::now(),
+            logged: FxHashSet::default(),
+            log: Tail::new(path_of(nodes, name, LOG)),
+            slots: SLOTS.map(|slot| path_of(nodes, name, slot)),
+            current: None,
+            unreadable_slots: Vec::new(),
+        }
+    }
+
+    /// Returns whether anything changed.
+    pub(super) fn refresh(&mut self) -> bool {
+        // In the reverse of the writer's order, so that an ending process is always in one of the two.
+        let changed = self.read_snapshot() | self.read_log();
+        if changed {
+            self.live.retain(|process| !self.logged.contains(&key(process)));
+        }
+        changed
+    }
+
+    fn read_snapshot(&mut self) -> bool {
+        self.unreadable_slots.clear();
+        let mut written = Vec::new();
+        for (name, path) in SLOTS.into_iter().zip(&self.slots) {
+            match open_slot(path) {
+                Ok(slot) => written.extend(slot.map(|slot| (name, slot))),
+                Err(_) => self.unreadable_slots.push(name),
+            }
+        }
+        written.sort_by_key(|(_, (header, ..))| std::cmp::Reverse(header.sequence));
+        for (name, (header, file, mut bytes)) in written {
+            if self.current.is_some_and(|current| current.sequence >= header.sequence) {
+                break;
+            }
+            let read = file.take((header.frame_bytes() - HEADER_BYTES) as u64).read_to_end(&mut bytes);
+            let Some(snapshot) = read.ok().and_then(|_| Frame::at_start_of(&bytes)?.decode::<Snapshot>()) else {
+                self.unreadable_slots.push(name);
+                continue;
+            };
+            (self.heartbeat, self.live) = (snapshot.heartbeat, snapshot.processes.unpack());
+            (self.current, self.heard) = (Some(header), Instant::now());
+            return true;
+        }
+        false
+    }
+
+    fn read_log(&mut self) -> bool {
+        let entries = self.log.read();
+        let changed = !entries.is_empty();
+        for entry in entries {
+            match entry {
+                Logged::Ended(batch) => {
+                    self.ended.extend(batch.unpack().into_iter().filter(|process| self.logged.insert(key(process))));
+                }
+                Logged::Note(text) => drop(self.notes.insert(text)),
+            }
+        }
+        changed
+    }
+
+    /// Counts also those that the caller has since dropped from `ended`.
+    pub fn processes_seen(&self) -> usize {
+        self.logged.len() + self.live.len()
+    }
+
+    /// The processes that were still there at the last snapshot.
+    pub fn running(&self) -> impl Iterator<Item = &Arc<Process>> {
+        self.live.iter().filter(|process| matches!(process.watch.life, Life::Alive | Life::Suspended))
+    }
+
+    /// Holds until the next snapshot. Returns whether it changed anything.
+    pub fn mark_silent(&mut self) -> bool {
+        let changes = self.running().next().is_some();
+        for process in
+            self.live.iter_mut().filter(|process| !matches!(process.watch.life, Life::Gone { .. } | Life::Silent))
+        {
+            Arc::make_mut(process).watch.life = Life::Silent;
+        }
+        changes
+    }
+
+    pub(super) fn damage(&self, at_rest: bool) -> Vec<String> {
+        let name = &self.name;
+        let slots = self.unreadable_slots.iter().filter(|_| at_rest);
+        let slots =
+            slots.map(|slot| format!("nodes/{name}.{slot} is cut or damaged: the node's last snapshot may be lost"));
+        slots.chain(self.log.damage(at_rest).map(|damage| format!("nodes/{name}.{LOG} {damage}"))).collect()
+    }
+}
