@@ -1,1 +1,8 @@
-//! The MPI API as data.
+//! The MPI API as data: procedures, the binary interfaces of MPI libraries, and which shared
+//! libraries belong to MPI.
+
+pub mod abi;
+pub mod modules;
+mod procedures;
+
+pub use procedures::{Direction, Parameter, Procedure, base_name, procedures};

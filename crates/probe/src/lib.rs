@@ -1,1 +1,32 @@
-//! The library that records a rank's MPI calls.
+//! The library that ranks preload. It records every MPI call in shared memory, before making it.
+//!
+//! It runs inside other people's programs, and in every shell and launcher on the way to them, so:
+//! it does nothing until MPI starts; it links no MPI; it never sends a message, waits for the agent
+//! or follows a handle that MPI has not accepted; and when it fails it stops recording and keeps
+//! forwarding.
+
+mod entry;
+mod hooks;
+mod launch;
+mod library;
+mod lifecycle;
+mod loader;
+mod recorder;
+mod thread;
+mod visit;
+
+// Each wrapper's contract is that of its procedure in the MPI standard.
+#[allow(clippy::missing_safety_doc, clippy::useless_conversion, unused_variables)]
+mod wrappers {
+    use std::mem::transmute;
+
+    use record::{BridgeKind, OperationKind, Wait};
+    use stacks::frame_pointer;
+
+    use crate::entry::Entry;
+    use crate::hooks::*;
+    use crate::lifecycle::{self, Abort, Finalize, Init};
+    use crate::visit::{intercept, intercept_compactly, query};
+
+    include!(concat!(env!("OUT_DIR"), "/wrappers.rs"));
+}

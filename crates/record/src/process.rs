@@ -37,6 +37,8 @@ pub struct Identity {
     pub thread_level: ThreadLevel,
     /// The CPUs that it may run on.
     pub cpus: Vec<u32>,
+    /// It has begun a session, so it may use MPI again after finalizing.
+    pub sessions: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

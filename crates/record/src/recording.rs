@@ -162,7 +162,7 @@ pub struct Operation {
     /// For a partitioned send, the partitions that are not yet ready.
     pub ordinal: u64,
     pub needs: Needs,
-    /// How often a persistent collective has been started; 0 for the others.
+    /// How often a persistent collective has been started; a partitioned send's partitions; else 0.
     pub round: u32,
     /// A persistent collective between rounds.
     pub idle: bool,
@@ -197,7 +197,7 @@ pub struct Bridge {
     pub kind: BridgeKind,
     /// Equal on all processes of this side.
     pub id: u64,
-    /// A hash of the port's name and its count of uses, which only the root knows; else 0.
+    /// A hash of the port's name, which only the root knows; else 0.
     pub port: u64,
     pub local_size: u32,
     pub remote_size: u32,
@@ -223,7 +223,7 @@ pub struct Scope {
     pub freed: bool,
     /// A call failed, or its outcome was never seen, so the counts may be off.
     pub uncertain: bool,
-    /// The link between worlds that it descends from. `id` is unique only within that link.
+    /// The link between worlds that it descends from.
     pub bridge: Option<Bridge>,
     /// Some of the ranks that its neighbourhood collectives receive from.
     pub sources: Vec<u32>,
@@ -234,7 +234,16 @@ pub struct Scope {
     pub stride: u64,
 }
 
+impl Scope {
+    /// The part of the id on which members agree even across a link between worlds. It is unique
+    /// only within that link.
+    pub fn lineage(&self) -> u64 {
+        self.id ^ self.bridge.map_or(0, |bridge| bridge.id)
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[repr(C)]
 pub struct Checkpoint {
     /// A hash of the procedures and roots, which must agree between members.
     pub calls: u32,

@@ -27,12 +27,7 @@ pub struct Envelope {
 
 impl Envelope {
     pub fn new(scope: ScopeId, from_second_group: bool, source: u32, destination: u32, tag: i32) -> Self {
-        Self {
-            scope: scope as u32,
-            source: source | u32::from(from_second_group) << 31,
-            destination,
-            tag: tag as u32,
-        }
+        Self { scope: scope as u32, source: source | u32::from(from_second_group) << 31, destination, tag: tag as u32 }
     }
 
     /// The cells that `count` such messages touch, and what to add to each.

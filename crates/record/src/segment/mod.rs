@@ -1,32 +1,95 @@
 //! A rank's shared-memory segment: the probe writes it, the agent reads it.
+//!
+//! Both come from one build, so the layout needs no version. A new segment is all zeros, which is
+//! its empty state.
 
+mod reader;
+mod tables;
+
+use std::cell::UnsafeCell;
+use std::fs::File;
 use std::io;
-use std::path::Path;
+use std::os::fd::AsRawFd;
+use std::ptr::NonNull;
+use std::sync::atomic::{AtomicU8, AtomicU32, AtomicUsize, Ordering, fence};
 
-use crate::Process;
-use crate::mailbox::Mailbox;
+use serde::{Deserialize, Serialize};
+
+use crate::mailbox::{Letter, Mailbox, encode_into};
+use crate::{Gap, Identity, Module, Site};
+
+pub use reader::{Pulse, Reader};
+pub use tables::*;
 
 /// Bytes in a segment's file.
-pub const SIZE: usize = 4 << 20;
+pub const SIZE: usize = size_of::<Segment>();
+pub const DEFINITION_BYTES: usize = 640 << 10;
 
-/// The few counters that tell whether a rank is moving. Reading them touches two cache lines.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Pulse {
-    pub version: u64,
-    pub progress: u64,
-    pub failed_polls: u64,
-    pub inside_mpi: bool,
-    /// Some thread is in a call that waits for other ranks.
-    pub blocked: bool,
+#[repr(C, align(64))]
+pub struct Segment {
+    /// Odd while the probe changes `tables`. Failed polls leave it alone, so that a polling rank can be read.
+    version: AtomicUsize,
+    /// Local queries of the thread that owns the recorder, and of the others: they take no lock.
+    pub own_queries: AtomicUsize,
+    pub other_queries: AtomicUsize,
+    gaps: AtomicU32,
+    pub tables: UnsafeCell<Tables>,
+    pub identity: Letter<Identity, { 16 << 10 }>,
+    pub mailbox: Mailbox,
+    defined: AtomicUsize,
+    definitions: [AtomicU8; DEFINITION_BYTES],
 }
 
-pub struct Reader;
+// SAFETY: all but `tables` is atomic, and the probe's lock guards `tables`.
+unsafe impl Sync for Segment {}
 
-impl Reader {
-    /// Maps a segment whose probe has finished setting it up.
-    pub fn open(_path: &Path) -> io::Result<Self> { todo!() }
-    pub fn pulse(&self) -> Pulse { todo!() }
-    pub fn mailbox(&self) -> &Mailbox { todo!() }
-    /// Everything but `watch` and `stacks`, which are the agent's to fill.
-    pub fn read(&mut self) -> Process { todo!() }
+/// An entry of the append-only list from which the agent builds [`crate::Code`].
+#[derive(Serialize, Deserialize)]
+pub enum Definition {
+    Module(Module),
+    Site(Site),
+}
+
+impl Segment {
+    /// Maps a file of [`SIZE`] bytes.
+    pub fn map(file: &File) -> io::Result<NonNull<Self>> {
+        if file.metadata()?.len() != SIZE as u64 {
+            return Err(io::Error::new(io::ErrorKind::InvalidData, "not a segment of this version of mpiscope"));
+        }
+        let protection = libc::PROT_READ | libc::PROT_WRITE;
+        // SAFETY: a new mapping at an address of the kernel's choice disturbs no other memory.
+        let address =
+            unsafe { libc::mmap(std::ptr::null_mut(), SIZE, protection, libc::MAP_SHARED, file.as_raw_fd(), 0) };
+        NonNull::new(address.cast()).filter(|_| address != libc::MAP_FAILED).ok_or_else(io::Error::last_os_error)
+    }
+
+    /// Runs `work` on the tables. If it `changes` them, a reader can tell whether its copy overlapped.
+    /// Only the holder of the probe's lock may call this.
+    #[inline(always)]
+    pub fn change_if(&self, changes: bool, work: impl FnOnce()) {
+        let step = |order| self.version.store(self.version.load(Ordering::Relaxed).wrapping_add(1), order);
+        if changes {
+            step(Ordering::Relaxed);
+            fence(Ordering::Release);
+        }
+        work();
+        if changes {
+            step(Ordering::Release);
+        }
+    }
+
+    pub fn note_gap(&self, gap: Gap) {
+        self.gaps.fetch_or(1 << gap as u8, Ordering::Relaxed);
+    }
+
+    pub fn defined_bytes(&self) -> usize {
+        self.defined.load(Ordering::Relaxed)
+    }
+
+    /// Appends a definition; false if there is no room. Only the holder of the probe's lock may call this.
+    pub fn define(&self, definition: &Definition) -> bool {
+        let start = self.defined_bytes();
+        let length = encode_into(&self.definitions[start..], definition);
+        length.map(|length| self.defined.store(start + length, Ordering::Release)).is_some()
+    }
 }

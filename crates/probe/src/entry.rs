@@ -1,0 +1,93 @@
+//! The probe's exported names, and the definition to which each forwards.
+
+use std::ffi::CStr;
+use std::sync::atomic::{AtomicPtr, Ordering};
+
+use crate::{lifecycle, loader};
+
+include!(concat!(env!("OUT_DIR"), "/procedures.rs"));
+
+/// What a procedure means for the MPI calls made while it runs.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Nesting {
+    /// They are MPI's own or a tool's.
+    Plain,
+    /// It may run the program's callbacks, whose calls count.
+    CallsBack,
+    /// The same; and error handlers and signal handlers make this call from within any other.
+    Ends,
+}
+
+pub struct Procedure {
+    profiling_name: &'static CStr,
+    pub nesting: Nesting,
+}
+
+impl Procedure {
+    const fn new(profiling_name: &'static [u8], nesting: Nesting) -> Self {
+        let Ok(profiling_name) = CStr::from_bytes_with_nul(profiling_name) else { panic!("not a C string") };
+        Self { profiling_name, nesting }
+    }
+}
+
+/// Twice a procedure's index, plus one for its `PMPI_` name.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub struct Entry(pub u16);
+
+static NEXT: [AtomicPtr<()>; 2 * COUNT] = [const { AtomicPtr::new(std::ptr::null_mut()) }; 2 * COUNT];
+
+impl Entry {
+    #[inline(always)]
+    pub fn index(self) -> usize {
+        usize::from(self.0 / 2)
+    }
+
+    pub fn is_profiling(self) -> bool {
+        self.0 % 2 == 1
+    }
+
+    pub fn nesting(self) -> Nesting {
+        PROCEDURES[self.index()].nesting
+    }
+
+    /// The procedure's name, such as `MPI_Send`.
+    pub fn name(self) -> &'static str {
+        PROCEDURES[self.index()].profiling_name[1..].to_str().unwrap_or_default()
+    }
+
+    fn symbol(self) -> &'static CStr {
+        &PROCEDURES[self.index()].profiling_name[usize::from(!self.is_profiling())..]
+    }
+
+    /// The next definition of the same name, so that other tools keep their place in the chain.
+    #[inline(always)]
+    pub fn next(self) -> *const () {
+        let next = NEXT[usize::from(self.0)].load(Ordering::Relaxed);
+        if next.is_null() { self.resolve() } else { next }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn resolve(self) -> *const () {
+        let Some(next) = loader::next_definition(self.symbol()) else {
+            // Not remembered: the program may yet load an MPI.
+            return match self.name() {
+                "MPI_Initialized" | "MPI_Finalized" => answer_no as *const (),
+                _ => unsupported as *const (),
+            };
+        };
+        NEXT[usize::from(self.0)].store(next.as_ptr().cast(), Ordering::Relaxed);
+        next.as_ptr().cast()
+    }
+}
+
+/// For a program that found the probe's name while asking whether it runs with MPI.
+unsafe extern "C-unwind" fn answer_no(flag: *mut i32) -> i32 {
+    // SAFETY: the procedure's only argument is a pointer to its result.
+    unsafe { flag.write(0) };
+    0
+}
+
+extern "C-unwind" fn unsupported() -> i32 {
+    lifecycle::probe().map_or(-1, |probe| probe.mpi.abi.err_unsupported_operation)
+}

@@ -1,0 +1,278 @@
+//! Waits and tests, and the other ends of a request: cancelling and freeing it.
+
+use record::segment::OperationSlot;
+use record::{Flow, OperationKind, Wait};
+
+use super::messages::{count, count_received};
+use super::{Status, Statuses, handle_behind, result};
+use crate::library::{Mpi, element};
+use crate::recorder::Call;
+use crate::visit::Hook;
+
+/// A failed test marks this many of its requests, taking turns, so that its cost does not grow with them.
+const MARKED_PER_POLL: usize = 8;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Manner {
+    Wait,
+    Test,
+    /// Tests without completing.
+    Inspect,
+}
+
+/// Where a call says which requests have completed.
+#[derive(Clone, Copy)]
+pub enum Outcome {
+    /// With the flag, if it has one.
+    All(Option<usize>),
+    /// The index.
+    Any(usize),
+    /// The count and the indices.
+    Several(usize, usize),
+}
+
+pub struct Completion {
+    manner: Manner,
+    requests: usize,
+    count: usize,
+    outcome: Outcome,
+    /// MPI overwrites the handles. They are kept in the segment, or here if they do not fit.
+    spilled: Vec<u64>,
+    any_active: bool,
+    /// Newer operations are other threads', under a handle that this call has given back.
+    serial: u64,
+    completed: usize,
+    pub statuses: Statuses,
+}
+
+impl Completion {
+    #[inline(always)]
+    pub fn new(manner: Manner, requests: usize, count: i32, outcome: Outcome, statuses: Statuses) -> Self {
+        let count = if requests == 0 { 0 } else { count.max(0) as usize };
+        Self {
+            manner,
+            requests,
+            count,
+            outcome,
+            spilled: Vec::new(),
+            any_active: false,
+            serial: 0,
+            completed: 0,
+            statuses,
+        }
+    }
+
+    /// The handle as it is now; 0 if there is nothing to wait for.
+    #[inline(always)]
+    fn current(&self, mpi: &Mpi, index: usize) -> u64 {
+        // SAFETY: the array holds `count` requests.
+        let request = unsafe { mpi.handle_at(self.requests, index) };
+        if mpi.is_settled(request) { 0 } else { request as u64 }
+    }
+
+    #[inline(always)]
+    fn saved(&self, call: &mut Call, index: usize) -> u64 {
+        self.spilled.get(index).or(call.awaited().get(index)).copied().unwrap_or(0)
+    }
+
+    #[inline(always)]
+    fn mark_polled(&self, call: &mut Call) {
+        let polls = call.fail_poll();
+        let first = if self.count > MARKED_PER_POLL { record::sketch::mix(polls) as usize % self.count } else { 0 };
+        for index in (first..self.count).chain(0..first).take(MARKED_PER_POLL) {
+            let request = self.saved(call, index);
+            if let Some(slot) = call.find(request, self.serial) {
+                call.mark_polled(slot);
+            }
+        }
+    }
+
+    /// Some requests may have completed, but the call does not say which took which message.
+    #[cold]
+    fn recover(&self, call: &mut Call) {
+        for index in 0..self.count {
+            let request = self.saved(call, index);
+            let Some(slot) = call.find(request, self.serial) else { continue };
+            let scope = call.operation(slot).scope;
+            call.doubt(scope);
+            if self.current(call.mpi, index) != request {
+                complete(call, request, self.serial, None);
+            }
+        }
+    }
+}
+
+impl Hook for Completion {
+    #[inline(always)]
+    fn before(&mut self, call: &mut Call) -> Wait {
+        let mpi = call.mpi;
+        let room = call.awaited();
+        let mut all_bits = 0;
+        for (index, saved) in room.iter_mut().enumerate().take(self.count) {
+            *saved = self.current(mpi, index);
+            all_bits |= *saved;
+        }
+        if self.count > room.len() {
+            self.spilled = (0..self.count).map(|index| self.current(mpi, index)).collect();
+        }
+        self.any_active = all_bits != 0 || !self.spilled.is_empty();
+        self.serial = call.newest_serial();
+        call.thread_slot().awaited_count = self.count as u32;
+        if call.needs_statuses() && self.manner != Manner::Inspect {
+            self.statuses.require(mpi, if matches!(self.outcome, Outcome::Any(_)) { 1 } else { self.count });
+        }
+        if self.manner != Manner::Wait {
+            return Wait::Poll;
+        }
+        call.log_plainly();
+        if matches!(self.outcome, Outcome::All(_)) { Wait::All } else { Wait::Any }
+    }
+
+    #[inline(always)]
+    fn inspect(&mut self, _: &Mpi) {
+        // MPI_UNDEFINED is negative.
+        self.completed = match self.outcome {
+            _ if !self.any_active => 0,
+            Outcome::All(flag) => self.count * usize::from(flag.is_none_or(|flag| result(flag) != 0)),
+            Outcome::Any(index) => usize::from((result(index) as usize) < self.count),
+            Outcome::Several(count, _) => result(count).max(0) as usize,
+        };
+    }
+
+    #[inline(always)]
+    fn after(&mut self, call: &mut Call, succeeded: bool) {
+        if !succeeded {
+            return self.recover(call);
+        }
+        if self.manner != Manner::Wait && self.completed == 0 {
+            return self.mark_polled(call);
+        }
+        if self.manner == Manner::Inspect {
+            return;
+        }
+        let mut progressed = false;
+        for position in 0..self.completed {
+            let index = match self.outcome {
+                Outcome::All(_) => position,
+                Outcome::Any(index) => result(index) as usize,
+                // SAFETY: MPI has written that many indices.
+                Outcome::Several(_, indices) => (unsafe { element::<i32>(indices, position) }) as usize,
+            };
+            let (request, status) = (self.saved(call, index), self.statuses.get(call.mpi, position));
+            progressed |= request != 0 && complete(call, request, self.serial, status);
+        }
+        if progressed {
+            if self.manner == Manner::Test {
+                call.log_plainly();
+            }
+            call.progress();
+        }
+    }
+
+    #[inline(always)]
+    fn is_idle(&self) -> bool {
+        self.manner == Manner::Inspect || self.manner == Manner::Test && self.completed == 0
+    }
+}
+
+/// Returns whether anything was in progress.
+#[inline(always)]
+fn complete(call: &mut Call, request: u64, serial: u64, status: Option<Status>) -> bool {
+    while let Some(slot) = call.find(request, serial) {
+        let operation = *call.operation(slot);
+        if operation.has(OperationSlot::IDLE) {
+            return false;
+        }
+        if operation.has(OperationSlot::CANCELLED) {
+            settle_cancelled(call, slot, status);
+        } else if operation.kind == OperationKind::Receive as u8 {
+            count_received(call, &operation, status);
+        } else if operation.kind == OperationKind::PartitionedReceive as u8 {
+            count(call, &operation, Flow::PartitionsReceived);
+        }
+        if operation.has(OperationSlot::PERSISTENT) {
+            call.operation(slot).flags |= OperationSlot::IDLE;
+        } else {
+            call.remove(slot);
+        }
+        if !operation.has(OperationSlot::PAIRED) {
+            break;
+        }
+    }
+    true
+}
+
+#[cold]
+fn settle_cancelled(call: &mut Call, slot: u16, status: Option<Status>) {
+    let operation = *call.operation(slot);
+    let is_receive = operation.kind == OperationKind::Receive as u8;
+    match status.map(|status| call.mpi.was_cancelled(status.0)) {
+        Some(false) if is_receive => drop(count_received(call, &operation, status)),
+        Some(cancelled) if cancelled == is_receive => {}
+        // A send that was counted has been taken back, or the outcome is unknown.
+        _ => call.doubt(operation.scope),
+    }
+}
+
+/// `MPI_Cancel`, with the pointer to its request.
+pub struct Cancel(pub usize);
+
+impl Hook for Cancel {
+    fn before(&mut self, call: &mut Call) -> Wait {
+        call.log_plainly();
+        if let Some(slot) = handle_behind(call, self.0).and_then(|request| call.find(request, u64::MAX)) {
+            call.operation(slot).flags |= OperationSlot::CANCELLED;
+            call.require_status(slot);
+        }
+        Wait::Local
+    }
+}
+
+/// `MPI_Request_free`, with the pointer to its request.
+pub struct FreeRequest(pub usize);
+
+impl Hook for FreeRequest {
+    fn before(&mut self, call: &mut Call) -> Wait {
+        call.log_plainly();
+        let Some(request) = handle_behind(call, self.0) else { return Wait::Local };
+        if let Some(slot) = call.find(request, u64::MAX) {
+            let operation = call.operation(slot);
+            operation.flags &= !OperationSlot::PERSISTENT;
+            if operation.has(OperationSlot::IDLE) {
+                call.remove(slot);
+            } else {
+                // A freed receive still takes the next message, so it counts as if it had.
+                complete(call, request, u64::MAX, None);
+            }
+        }
+        Wait::Local
+    }
+}
+
+/// A call that starts something of which only the request is recorded, with the pointer to it.
+pub struct OpaqueRequest(pub usize);
+
+impl Hook for OpaqueRequest {
+    fn before(&mut self, call: &mut Call) -> Wait {
+        call.log_plainly();
+        Wait::Local
+    }
+
+    fn after(&mut self, call: &mut Call, succeeded: bool) {
+        if succeeded {
+            keep_request(call, self.0, opaque(call));
+        }
+    }
+}
+
+pub(super) fn opaque(call: &Call) -> OperationSlot {
+    OperationSlot { site: call.site, peer: record::NO_PEER, bytes: record::UNKNOWN_BYTES, ..OperationSlot::default() }
+}
+
+/// Files an operation under the request that a call has just returned.
+pub(super) fn keep_request(call: &mut Call, request: usize, operation: OperationSlot) {
+    match handle_behind(call, request).filter(|&request| !call.mpi.is_settled(request as usize)) {
+        Some(request) => call.insert(request, operation),
+        None => call.progress(),
+    }
+}

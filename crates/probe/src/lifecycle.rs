@@ -1,0 +1,312 @@
+//! Starting the probe, and the calls that begin and end a process's use of MPI.
+
+use std::cell::UnsafeCell;
+use std::ops::Range;
+use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering};
+use std::sync::{Mutex, MutexGuard, Once, PoisonError};
+use std::time::SystemTime;
+
+use mpi_api::modules::{Owner, owner};
+use record::segment::{self, BridgeSlot, ScopeSlot, Segment};
+use record::{BridgeKind, Identity, Launch, Phase, Place, ScopeKind, Wait};
+
+use crate::library::{Group, Mpi, Shape};
+use crate::recorder::{Call, Recorder, combine, hash_bytes};
+use crate::visit::{EARLY_QUERIES, Hook};
+use crate::{launch, loader, thread};
+
+pub struct Probe {
+    pub mpi: Mpi,
+    pub segment: &'static Segment,
+    pub python: bool,
+    /// Guarded by the lock in [`thread`].
+    pub recorder: UnsafeCell<Recorder>,
+}
+
+static PROBE: AtomicPtr<Probe> = AtomicPtr::new(std::ptr::null_mut());
+
+/// How the process uses MPI. Unlike the recorder it may be locked while MPI is being asked.
+#[derive(Default)]
+struct Standing {
+    identity: Identity,
+    world_is_open: bool,
+    sessions: Vec<usize>,
+}
+
+static STANDING: Mutex<Option<Standing>> = Mutex::new(None);
+
+fn standing() -> MutexGuard<'static, Option<Standing>> {
+    STANDING.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+pub fn probe() -> Option<&'static Probe> {
+    // SAFETY: the pointer is null or comes from a leaked box.
+    unsafe { PROBE.load(Ordering::Acquire).as_ref() }
+}
+
+/// Nanoseconds since 1970.
+pub fn now() -> u64 {
+    SystemTime::UNIX_EPOCH.elapsed().map_or(0, |elapsed| elapsed.as_nanos() as u64)
+}
+
+/// Sets the probe up, once, just before MPI starts.
+pub fn start() {
+    static STARTED: Once = Once::new();
+    STARTED.call_once(|| {
+        std::panic::set_hook(Box::new(|panic| {
+            let message = format!("mpiscope: recording has stopped in this process, which goes on: {panic}\n");
+            let _ = std::io::Write::write_all(&mut std::io::stderr(), message.as_bytes());
+        }));
+        if let Ok(Err(reason)) = std::panic::catch_unwind(set_up) {
+            record::node::note_unobserved(&reason);
+        }
+    });
+}
+
+fn set_up() -> Result<(), String> {
+    let mpi = Mpi::detect()?;
+    let no_room = |error| format!("it has no room for its recording: {error}");
+    let Some(pending) = record::node::create_segment(segment::SIZE).map_err(no_room)? else { return Ok(()) };
+    // SAFETY: the mapping is never removed, and zeros are a valid segment.
+    let segment: &'static Segment = unsafe { Segment::map(pending.file()).map_err(no_room)?.as_ref() };
+    let identity = identify(&mpi);
+    segment.identity.write(&identity);
+    segment.other_queries.store(EARLY_QUERIES.load(Ordering::Relaxed), Ordering::Relaxed);
+    *standing() = Some(Standing { identity, ..Standing::default() });
+    pending.publish().map_err(|error| format!("its recording cannot be handed to the agent: {error}"))?;
+
+    // SAFETY: this is the only recorder, so it alone writes the tables.
+    let recorder = UnsafeCell::new(unsafe { Recorder::new(segment) });
+    let probe = Box::leak(Box::new(Probe { mpi, segment, python: stacks::python::is_loaded(), recorder }));
+    // SAFETY: both handlers are functions of the probe, which is never unloaded.
+    unsafe {
+        libc::pthread_atfork(None, None, Some(forked));
+        libc::atexit(exiting);
+    }
+    stacks::start_observer(&segment.mailbox);
+    thread::take_ownership(probe);
+    PROBE.store(std::ptr::from_ref(probe).cast_mut(), Ordering::Release);
+    Ok(())
+}
+
+/// The child shares the segment, which must keep describing its parent.
+extern "C" fn forked() {
+    thread::stop_recording();
+    PROBE.store(std::ptr::null_mut(), Ordering::Relaxed);
+    stacks::forked_child();
+}
+
+extern "C" fn exiting() {
+    if probe().is_some() {
+        record::node::ensure_agent();
+    }
+}
+
+fn identify(mpi: &Mpi) -> Identity {
+    let pid = std::process::id();
+    let host = std::fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default().trim().to_owned();
+    let start_ticks = launch::stat_field(pid, 22).and_then(|ticks| ticks.parse().ok()).unwrap_or(0);
+    let alone = || Launch { job: format!("{host}:{pid}:{start_ticks}"), ..Launch::default() };
+    Identity {
+        launch: launch::launch().unwrap_or_else(alone),
+        executable: std::env::current_exe().unwrap_or_default().to_string_lossy().into_owned(),
+        library: mpi.library.clone(),
+        init_entered: now(),
+        host,
+        pid,
+        start_ticks,
+        ..Identity::default()
+    }
+}
+
+fn allowed_cpus() -> Vec<u32> {
+    // SAFETY: zeros are an empty set, the call fills at most its size, and the indices lie within it.
+    unsafe {
+        let mut set: libc::cpu_set_t = std::mem::zeroed();
+        libc::sched_getaffinity(0, size_of_val(&set), &raw mut set);
+        (0..libc::CPU_SETSIZE as u32).filter(|&cpu| libc::CPU_ISSET(cpu as usize, &set)).collect()
+    }
+}
+
+/// Open MPI picks its transport while it starts, and keeps only that one loaded.
+fn loaded_fabric() -> Option<&'static str> {
+    let paths = stacks::loaded_module_paths();
+    let is_loaded = |part: &str| paths.iter().any(|path| path.to_string_lossy().contains(part));
+    [("mca_pml_ucx", "ucx"), ("mca_pml_cm", "ofi")].into_iter().find(|(part, _)| is_loaded(part)).map(|(_, name)| name)
+}
+
+/// Whether a return address lies in mpi4py's extension module.
+pub fn is_mpi4py(address: usize) -> bool {
+    // The span of addresses that are known to, as asking the loader takes microseconds.
+    static SPAN: Range<AtomicUsize> = AtomicUsize::new(usize::MAX)..AtomicUsize::new(0);
+    static LAST_OTHER: AtomicUsize = AtomicUsize::new(0);
+    if (SPAN.start.load(Ordering::Relaxed)..=SPAN.end.load(Ordering::Relaxed)).contains(&address) {
+        return true;
+    }
+    if LAST_OTHER.load(Ordering::Relaxed) == address || !stacks::python::is_loaded() {
+        return false;
+    }
+    let found = owner(&loader::module_name(address)) == Owner::Mpi4py;
+    if found {
+        SPAN.start.fetch_min(address, Ordering::Relaxed);
+        SPAN.end.fetch_max(address, Ordering::Relaxed);
+    } else {
+        LAST_OTHER.store(address, Ordering::Relaxed);
+    }
+    found
+}
+
+/// The group of all processes that the launcher started with this one, and an id for it.
+pub fn world(mpi: &Mpi) -> Option<(Group, u64)> {
+    let standing = standing();
+    let standing = standing.as_ref()?;
+    let group = match standing.world_is_open {
+        true => Group::of_communicator(mpi.comm_world),
+        false => Group::world_of_session(*standing.sessions.last()?),
+    };
+    Some((group?, world_id(&standing.identity)))
+}
+
+fn world_id(identity: &Identity) -> u64 {
+    combine(hash_bytes(identity.launch.job.as_bytes()), hash_bytes(identity.launch.world.as_bytes()))
+}
+
+/// `MPI_Init`, `MPI_Init_thread` and `MPI_Session_init`.
+pub struct Init {
+    session: Option<usize>,
+    predefined: Vec<(usize, ScopeSlot)>,
+}
+
+impl Init {
+    pub fn world() -> Self {
+        Self { session: None, predefined: Vec::new() }
+    }
+
+    pub fn session(session: usize) -> Self {
+        Self { session: Some(session), ..Self::world() }
+    }
+
+    fn open_world(&mut self, mpi: &Mpi, identity: &mut Identity) -> Option<()> {
+        let Shape { rank, size, .. } = mpi.shape(mpi.comm_world)?;
+        identity.world = Some(Place { rank, size });
+        identity.thread_level = mpi.thread_level();
+        let id = world_id(identity);
+        let scope = |id, kind, rank, size| ScopeSlot { id, kind: kind as u8, rank, size, ..ScopeSlot::default() };
+        self.predefined.push((mpi.comm_world, scope(id, ScopeKind::World, rank, size)));
+        self.predefined.push((mpi.comm_self, scope(combine(id, !u64::from(rank)), ScopeKind::OwnProcess, 0, 1)));
+
+        let parent = mpi.parent()?;
+        let bridge = BridgeSlot { id, entered: identity.init_entered, ..BridgeSlot::default() };
+        let mut to_parent = crate::hooks::bridged_scope(BridgeKind::Parent, mpi.shape(parent)?, bridge);
+        to_parent.set_name(b"the communicator to the parent");
+        self.predefined.push((parent, to_parent));
+        Some(())
+    }
+}
+
+impl Hook for Init {
+    fn prepare(&mut self, _: &Mpi) {
+        stacks::init_begins();
+    }
+
+    fn before(&mut self, call: &mut Call) -> Wait {
+        call.log_plainly();
+        Wait::Init
+    }
+
+    fn inspect(&mut self, mpi: &Mpi) {
+        stacks::init_ends();
+        let (Some(probe), Some(standing)) = (probe(), &mut *standing()) else { return };
+        let identity = &mut standing.identity;
+        if let Some(session) = self.session {
+            // SAFETY: MPI has just written the handle there.
+            let session = unsafe { mpi.handle_at(session, 0) };
+            standing.sessions.push(session);
+            identity.sessions = true;
+            identity.world = identity.world.or_else(|| Group::world_of_session(session)?.own_place());
+        } else {
+            standing.world_is_open = true;
+            self.open_world(mpi, identity);
+        }
+        identity.init_returned = now();
+        identity.cpus = allowed_cpus();
+        if let Some(fabric) = loaded_fabric() {
+            identity.library.fabric = fabric.into();
+        }
+        probe.segment.identity.write(identity);
+    }
+
+    fn after(&mut self, call: &mut Call, succeeded: bool) {
+        if succeeded {
+            for (handle, scope) in &self.predefined {
+                call.add_scope(*handle, *scope);
+            }
+            call.counters().phase = Phase::Running as u8;
+            call.progress();
+        }
+    }
+}
+
+/// `MPI_Finalize` and `MPI_Session_finalize`.
+pub struct Finalize {
+    session: Option<usize>,
+    is_last: bool,
+}
+
+impl Finalize {
+    pub fn world() -> Self {
+        Self { session: None, is_last: false }
+    }
+
+    pub fn session(session: usize) -> Self {
+        Self { session: Some(session), is_last: false }
+    }
+}
+
+impl Hook for Finalize {
+    fn prepare(&mut self, mpi: &Mpi) {
+        let Some(standing) = &mut *standing() else { return };
+        match self.session {
+            Some(0) => {}
+            // SAFETY: the argument points to the session's handle.
+            Some(session) => standing.sessions.retain(|&open| open != unsafe { mpi.handle_at(session, 0) }),
+            None => standing.world_is_open = false,
+        }
+        self.is_last = !standing.world_is_open && standing.sessions.is_empty();
+    }
+
+    fn before(&mut self, call: &mut Call) -> Wait {
+        call.log_plainly();
+        if !self.is_last {
+            return Wait::Opaque;
+        }
+        call.counters().phase = Phase::Finalizing as u8;
+        Wait::Finalize
+    }
+
+    fn inspect(&mut self, _: &Mpi) {
+        if self.is_last {
+            stacks::mpi_finalized();
+        }
+    }
+
+    fn after(&mut self, call: &mut Call, _: bool) {
+        if self.is_last {
+            call.counters().phase = Phase::Finalized as u8;
+        }
+        call.progress();
+    }
+}
+
+/// `MPI_Abort`, with its code.
+pub struct Abort(pub i32);
+
+impl Hook for Abort {
+    fn before(&mut self, call: &mut Call) -> Wait {
+        call.log_plainly();
+        let site = call.site;
+        let counters = call.counters();
+        (counters.abort_site, counters.abort_code, counters.abort_at) = (site, self.0, now());
+        Wait::Local
+    }
+}

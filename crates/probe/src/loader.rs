@@ -1,0 +1,59 @@
+//! Finds MPI's symbols, wherever the program has loaded it.
+//!
+//! These take the loader's lock, under which constructors run and may call MPI. So they are never
+//! called with the recorder's lock held.
+
+use std::ffi::{CStr, c_void};
+use std::ptr::NonNull;
+
+/// The definition that the program would have reached without the probe.
+pub fn next_definition(symbol: &CStr) -> Option<NonNull<c_void>> {
+    look_up(libc::RTLD_NEXT, symbol).or_else(|| in_local_modules(symbol))
+}
+
+/// A variable's address. An executable may hold the only copy that is in use, so it goes first.
+pub fn variable(symbol: &CStr) -> Option<NonNull<c_void>> {
+    look_up(libc::RTLD_DEFAULT, symbol).or_else(|| in_local_modules(symbol))
+}
+
+/// The file name of the module that holds an address.
+pub fn module_name(address: usize) -> String {
+    describe(address as *const c_void).map_or_else(String::new, |found| {
+        // SAFETY: `dladdr` gives a C string that lives as long as the module.
+        let path = unsafe { CStr::from_ptr(found.dli_fname) }.to_string_lossy();
+        path.rsplit('/').next().unwrap_or_default().to_owned()
+    })
+}
+
+fn look_up(handle: *mut c_void, symbol: &CStr) -> Option<NonNull<c_void>> {
+    // SAFETY: the handle is open or a pseudo-handle, and the name is a C string.
+    let found = NonNull::new(unsafe { libc::dlsym(handle, symbol.as_ptr()) });
+    if found.is_none() {
+        // SAFETY: it takes no argument. Clearing the error keeps it from the program's own `dlerror`.
+        unsafe { libc::dlerror() };
+    }
+    found
+}
+
+fn describe(address: *const c_void) -> Option<libc::Dl_info> {
+    let mut found = std::mem::MaybeUninit::uninit();
+    // SAFETY: `dladdr` only compares the address, and fills `found` when it succeeds.
+    unsafe { (libc::dladdr(address, found.as_mut_ptr()) != 0).then(|| found.assume_init()) }
+}
+
+/// Python and plug-in hosts load MPI with `RTLD_LOCAL`, out of reach of the pseudo-handles.
+fn in_local_modules(symbol: &CStr) -> Option<NonNull<c_void>> {
+    let base = |address| describe(address).map(|found| found.dli_fbase);
+    let own_base = base(in_local_modules as *const c_void);
+    stacks::loaded_module_paths().iter().filter(|path| !path.is_empty()).find_map(|path| {
+        // SAFETY: with RTLD_NOLOAD nothing is loaded and no constructor runs.
+        let module = NonNull::new(unsafe { libc::dlopen(path.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD) })?;
+        let found = look_up(module.as_ptr(), symbol).filter(|found| base(found.as_ptr()) != own_base);
+        // The module that has it stays open, since its address is remembered.
+        if found.is_none() {
+            // SAFETY: this gives back the reference taken above.
+            unsafe { libc::dlclose(module.as_ptr()) };
+        }
+        found
+    })
+}

@@ -1,0 +1,201 @@
+//! Call sites. A path is unwound once; afterwards its return addresses are compared where they lie.
+
+use std::hash::BuildHasher;
+
+use mpi_api::modules::{Owner, owner};
+use record::segment::{DEFINITION_BYTES, Definition};
+use record::{Checkpoint, Frame, Gap, Site};
+use rustc_hash::{FxBuildHasher, FxHashMap};
+use stacks::python::Lines;
+use stacks::{Check, ModuleTable};
+
+use super::{Recorder, boxed_array, bucket, combine, hash_bytes};
+use crate::entry::Entry;
+use crate::thread::Outer;
+
+const BUCKETS: usize = 16 << 10;
+const KNOWN_PATHS: usize = BUCKETS / 4;
+const LONGEST_SEARCH: usize = 24;
+const FRAMES: usize = 20;
+const CHECKS: usize = 32;
+/// Paths are cut to this once half of the room for them is used, as recursion can make any number.
+const SHORT_FRAMES: usize = 4;
+/// Kept for one site without frames per procedure.
+const RESERVED_BYTES: usize = 48 << 10;
+const PYTHON_SITES: usize = 4 << 10;
+
+/// A path, as it lies on one stack at one depth.
+struct KnownPath {
+    frame: usize,
+    return_address: usize,
+    procedure: u16,
+    site: u16,
+    checks: Box<[Check]>,
+}
+
+pub struct Sites {
+    /// One more than an index into `known`, or 0.
+    buckets: Box<[u16; BUCKETS]>,
+    known: Vec<KnownPath>,
+    by_key: FxHashMap<u64, u16>,
+    keys: Vec<Checkpoint>,
+    /// Only in Python processes: each site's native frames.
+    native_frames: FxHashMap<u16, Vec<Frame>>,
+    python: FxHashMap<u64, u16>,
+    pub modules: ModuleTable,
+    defined_modules: usize,
+}
+
+impl Sites {
+    pub fn new() -> Self {
+        Self {
+            buckets: boxed_array(),
+            known: Vec::new(),
+            by_key: FxHashMap::default(),
+            keys: Vec::new(),
+            native_frames: FxHashMap::default(),
+            python: FxHashMap::default(),
+            modules: ModuleTable::default(),
+            defined_modules: 0,
+        }
+    }
+
+    /// The site, or else the bucket in which to remember it. Where a bucket holds another path, what
+    /// differs chooses the next one: so many callers of one helper form a tree, not a list.
+    ///
+    /// # Safety
+    /// `here` must be a live wrapper frame of the calling thread.
+    #[inline(always)]
+    unsafe fn search(&self, here: Outer) -> Result<u16, usize> {
+        let procedure = here.entry.index() as u16;
+        let mut key = (here.frame ^ here.return_address.rotate_left(20)) as u64;
+        for _ in 0..LONGEST_SEARCH {
+            let index = bucket(key, BUCKETS);
+            let Some(known) = self.known.get(usize::from(self.buckets[index]).wrapping_sub(1)) else {
+                return Err(index);
+            };
+            let mut difference = usize::from(procedure);
+            if (known.frame, known.return_address, known.procedure) == (here.frame, here.return_address, procedure) {
+                // SAFETY: the frame and its caller are the remembered ones, and each check that holds
+                // shows that the next one's slot is part of the live stack.
+                match known
+                    .checks
+                    .iter()
+                    .map(|check| (unsafe { check.slot.read() }, check.value))
+                    .find(|(is, was)| is != was)
+                {
+                    None => return Ok(known.site),
+                    Some((found, _)) => difference = found,
+                }
+            }
+            key = key.rotate_left(23).wrapping_mul(3) ^ difference as u64;
+        }
+        Err(bucket(key, BUCKETS))
+    }
+
+    fn key(&self, entry: Entry, frames: &[Frame]) -> u64 {
+        frames.iter().fold(hash_bytes(entry.name().as_bytes()), |key, frame| match frame {
+            Frame::Native { module, address } => {
+                combine(key ^ hash_bytes(self.modules.modules()[*module as usize].file_name().as_bytes()), *address)
+            }
+            Frame::Script { file, line, .. } => combine(key ^ hash_bytes(file.as_bytes()), (*line).into()),
+        })
+    }
+
+    fn owner(&self, frame: &Frame) -> Owner {
+        match frame {
+            Frame::Native { module, .. } => owner(self.modules.modules()[*module as usize].file_name()),
+            Frame::Script { .. } => Owner::Program,
+        }
+    }
+}
+
+impl Recorder {
+    /// # Safety
+    /// `here` must be a live wrapper frame of the calling thread.
+    #[inline(always)]
+    pub unsafe fn site(&mut self, here: Outer) -> u16 {
+        // SAFETY: the contracts are the same.
+        unsafe { self.sites.search(here).unwrap_or_else(|bucket| self.learn(here, bucket)) }
+    }
+
+    #[cold]
+    #[inline(never)]
+    unsafe fn learn(&mut self, here: Outer, bucket: usize) -> u16 {
+        let depth = if self.segment.defined_bytes() < DEFINITION_BYTES / 2 { FRAMES } else { SHORT_FRAMES };
+        // SAFETY: by the contract of `site`.
+        let mut path = unsafe { stacks::call_path(std::ptr::with_exposed_provenance(here.frame), depth, CHECKS) };
+        let mut frames: Vec<Frame> =
+            path.returns.iter().map_while(|address| self.sites.modules.frame(address - 1)).collect();
+        // The interpreter's own frames tell nothing, and vary with Python's depth.
+        if let Some(cut) = frames.iter().position(|frame| self.sites.owner(frame) == Owner::Python) {
+            frames.truncate(cut);
+            // SAFETY: as above.
+            path = unsafe { stacks::call_path(std::ptr::with_exposed_provenance(here.frame), cut + 1, CHECKS) };
+        }
+        frames.retain(|frame| self.sites.owner(frame) != Owner::Binding);
+        let site = self.define_site(here.entry, frames.clone());
+        if stacks::python::is_loaded() {
+            self.sites.native_frames.entry(site).or_insert(frames);
+        }
+
+        let sites = &mut self.sites;
+        if sites.known.len() == KNOWN_PATHS {
+            sites.known.clear();
+            sites.buckets.fill(0);
+        }
+        let (Outer { frame, return_address, entry }, checks) = (here, path.checks.into());
+        sites.known.push(KnownPath { frame, return_address, procedure: entry.index() as u16, site, checks });
+        sites.buckets[bucket] = sites.known.len() as u16;
+        site
+    }
+
+    /// The site that continues a native one with Python's frames.
+    #[inline(never)]
+    pub fn python_site(&mut self, native: u16, entry: Entry, lines: &Lines) -> u16 {
+        let key = FxBuildHasher.hash_one((native, lines));
+        if let Some(&site) = self.sites.python.get(&key) {
+            return site;
+        }
+        let native_frames = self.sites.native_frames.get(&native).into_iter().flatten().cloned();
+        let site = self.define_site(entry, native_frames.chain(lines.frames()).collect());
+        if self.sites.python.len() == PYTHON_SITES {
+            self.sites.python.clear();
+        }
+        self.sites.python.insert(key, site);
+        site
+    }
+
+    fn define_site(&mut self, entry: Entry, frames: Vec<Frame>) -> u16 {
+        let key = self.sites.key(entry, &frames);
+        if let Some(&site) = self.sites.by_key.get(&key) {
+            return site;
+        }
+        if !frames.is_empty() && self.segment.defined_bytes() > DEFINITION_BYTES - RESERVED_BYTES {
+            self.segment.note_gap(Gap::Sites);
+            return self.define_site(entry, Vec::new());
+        }
+        let sites = &mut self.sites;
+        if !frames.is_empty() {
+            for module in &sites.modules.modules()[sites.defined_modules..] {
+                assert!(self.segment.define(&Definition::Module(module.clone())), "no room for a module's name");
+                sites.defined_modules += 1;
+            }
+        }
+        let definition = Definition::Site(Site { procedure: entry.name().into(), key, frames });
+        assert!(self.segment.define(&definition), "no room for a call site");
+        let site = u16::try_from(sites.keys.len()).expect("the room for definitions holds fewer sites");
+        sites.keys.push(Checkpoint {
+            calls: hash_bytes(mpi_api::base_name(entry.name()).as_bytes()) as u32,
+            sites: key as u32,
+        });
+        sites.by_key.insert(key, site);
+        site
+    }
+
+    /// What identifies a site, and its procedure, in every process.
+    #[inline(always)]
+    pub fn site_keys(&self, site: u16) -> Checkpoint {
+        self.sites.keys[usize::from(site)]
+    }
+}
