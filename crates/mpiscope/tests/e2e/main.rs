@@ -1,6 +1,10 @@
 //! The real `mpiscope` on real MPI jobs. One binary, so that it is linked once.
 
+mod case;
+mod cases;
 mod commands;
+mod matrix;
+mod programs;
 mod puppet;
 mod robustness;
 mod signals;

@@ -1,0 +1,148 @@
+//! Runs one program of `tests/cases` and judges the outcome by its header. `tests/README.md` has the format.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value, json};
+
+use crate::matrix::{self, Cores};
+use crate::support::{Mpi, Outcome, Scratch};
+
+pub struct Case {
+    path: PathBuf,
+    text: String,
+}
+
+impl Case {
+    pub fn read(path: PathBuf) -> Self {
+        Self { text: std::fs::read_to_string(&path).unwrap(), path }
+    }
+
+    /// Runs it on each MPI, and panics with all that was wrong.
+    pub fn check(&self) {
+        // Debian builds mpi4py for Open MPI alone.
+        let only = self.value("only").or(self.is_python().then_some("openmpi")).map(matrix::mpi_named);
+        let mpis = matrix::mpis().into_iter().filter(|mpi| only.is_none_or(|only| only == *mpi));
+        let failures: Vec<String> = mpis.filter_map(|mpi| self.run(mpi).err()).collect();
+        assert!(failures.is_empty(), "{}", failures.join("\n"));
+    }
+
+    fn values(&self, key: &str) -> impl Iterator<Item = &str> {
+        let comments = self.text.lines().filter_map(|line| line.trim_start().strip_prefix(['*', '!', '#']));
+        comments.filter_map(move |comment| comment.trim_start().strip_prefix(key)?.strip_prefix(": "))
+    }
+
+    fn value(&self, key: &str) -> Option<&str> {
+        self.values(key).next()
+    }
+
+    fn expectation(&self) -> &str {
+        self.value("expect").expect("a case says what to expect")
+    }
+
+    fn is_python(&self) -> bool {
+        self.path.extension().is_some_and(|extension| extension == "py")
+    }
+
+    fn library(&self, key: &str, scratch: &Scratch, mpi: Mpi) -> Option<String> {
+        Some(matrix::compile_library(scratch, mpi, &self.path.parent()?.join(self.value(key)?)))
+    }
+
+    /// Returns the program and its arguments.
+    fn build(&self, scratch: &Scratch, mpi: Mpi) -> Vec<String> {
+        if self.is_python() {
+            return vec!["/usr/bin/python3".into(), self.path.display().to_string()];
+        }
+        let (optimisation, library) = (matrix::optimisation(), self.library("link", scratch, mpi));
+        let mut flags = vec![optimisation.as_str()];
+        flags.extend(self.values("build").flat_map(str::split_whitespace).chain(library.as_deref()));
+        vec![scratch.compile(mpi, &self.path, &flags)]
+    }
+
+    fn run(&self, mpi: Mpi) -> Result<(), String> {
+        let scratch = Scratch::new();
+        let ranks = self.value("ranks").expect("a case has a count of ranks").parse().unwrap();
+        let job = [mpi.launch(ranks, &[]), self.build(&scratch, mpi)].concat();
+        let mut command = scratch.run_command(&self.flags(), &job);
+        command.envs(self.library("preload", &scratch, mpi).map(|library| ("LD_PRELOAD", library)));
+
+        let cores = Cores::reserve(ranks);
+        let status = match self.expectation() {
+            "deadlock" | "hang" | "stall" => 67,
+            "error" => 66,
+            "clean" => 0,
+            "warning" => scratch.start(scratch.command(&job[0]).args(&job[1..])).finish().status,
+            other => panic!("`{other}` is no expectation"),
+        };
+        let outcome = scratch.start(&mut command).finish();
+        drop(cores);
+
+        let problems = self.problems(status, &outcome, &scratch.report());
+        if problems.is_empty() {
+            return Ok(());
+        }
+        Err(format!("on {mpi:?}: {}\n{}{}", problems.join("; "), outcome.stdout, outcome.stderr))
+    }
+
+    fn flags(&self) -> Vec<&str> {
+        let stall = |default| self.value("stall").unwrap_or(default);
+        match self.expectation() {
+            // Longer than a slow start takes, which would otherwise be what ends the job.
+            "hang" | "stall" => vec!["--stall", stall("2s"), "--on-hang", "kill"],
+            // Shorter than the pauses of the correct programs, so that each is judged in its pause.
+            "clean" => vec!["--stall", stall("1s")],
+            _ => vec!["--stall", stall("30s")],
+        }
+    }
+
+    fn problems(&self, status: i32, outcome: &Outcome, report: &Value) -> Vec<String> {
+        let mut problems = Vec::new();
+        let mut compare = |what: &str, found: &Value, wanted: Option<Value>| {
+            problems
+                .extend(wanted.filter(|wanted| wanted != found).map(|wanted| format!("{what} {found}, not {wanted}")));
+        };
+        let (kind, certainty) = match self.expectation() {
+            "deadlock" => (Some("application"), Some("proven")),
+            "stall" => (Some("application"), Some("likely")),
+            "hang" => (Some("application"), None),
+            "clean" => (Some("none"), None),
+            _ => (None, None),
+        };
+        let verdict = &report["verdict"];
+        let culprit = self.value("culprit").map(|rank| json!([rank.parse::<u32>().unwrap()]));
+        compare("status", &outcome.status.into(), Some(status.into()));
+        compare("verdict", &verdict["kind"], self.value("verdict").or(kind).map(Value::from));
+        compare("certainty", &verdict["certainty"], certainty.map(Value::from));
+        compare("culprits", &verdict["culprit_ranks"], culprit);
+
+        let codes = |severities| matrix::findings(report, severities).map(|finding| finding["code"].clone()).collect();
+        match self.expectation() {
+            // A suspicion raised during a pause is withdrawn by the end.
+            "clean" => compare("accused of", &codes(&["error", "warning"]), Some(json!([]))),
+            "warning" => compare("accused of", &codes(&["error"]), Some(json!([]))),
+            _ => {}
+        }
+        if report["calls"] == 0 {
+            problems.push("no call was recorded".into());
+        }
+        if self.expectation() == "clean" && outcome.stderr.contains("error[") {
+            problems.push("an error was reported on the way".into());
+        }
+
+        let is_here =
+            |place: &&Value| place["file"].as_str().map(Path::new).and_then(Path::file_name) == self.path.file_name();
+        let cited: BTreeSet<u64> =
+            matrix::cited(report).filter(is_here).filter_map(|place| place["line"].as_u64()).collect();
+        problems.extend(self.lines_marked("CITE").difference(&cited).map(|line| format!("line {line} is not cited")));
+        problems.extend(self.lines_marked("SPARE").intersection(&cited).map(|line| format!("line {line} is cited")));
+        for (key, stream) in [("says", &outcome.stderr), ("prints", &outcome.stdout)] {
+            let missing = self.values(key).filter(|phrase| !stream.contains(phrase));
+            problems.extend(missing.map(|phrase| format!("nothing {key} `{phrase}`")));
+        }
+        problems
+    }
+
+    fn lines_marked(&self, mark: &str) -> BTreeSet<u64> {
+        (1..).zip(self.text.lines()).filter(|(_, line)| line.contains(mark)).map(|(number, _)| number).collect()
+    }
+}

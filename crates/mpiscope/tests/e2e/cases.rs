@@ -1,0 +1,127 @@
+//! A test for each program in `tests/cases` and `tests/cases-mpi4`.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use crate::case::Case;
+use crate::matrix::test_file;
+
+fn files_by_stem() -> BTreeMap<String, PathBuf> {
+    let entries = ["cases", "cases-mpi4"].into_iter().flat_map(|folder| test_file(folder).read_dir().unwrap());
+    let paths = entries.map(|entry| entry.unwrap().path().canonicalize().unwrap());
+    paths.map(|path| (path.file_stem().unwrap().display().to_string(), path)).collect()
+}
+
+macro_rules! cases {
+    ($($name:ident)*) => {
+        $(
+            #[test]
+            fn $name() {
+                Case::read(files_by_stem()[stringify!($name)].clone()).check();
+            }
+        )*
+
+        #[test]
+        fn every_case_is_listed() {
+            let listed = [$(stringify!($name)),*];
+            let unlisted: Vec<String> = files_by_stem().into_keys().filter(|stem| !listed.contains(&&**stem)).collect();
+            assert!(unlisted.is_empty(), "add these to the list in {}: {unlisted:?}", file!());
+        }
+    };
+}
+
+cases! {
+    aborts_on_one_rank
+    access_epoch_never_completed
+    bcast_root_disagrees
+    both_ranks_test_forever
+    callers_differ_under_alloca
+    clean_collectives_in_different_order
+    clean_communicators_come_and_go
+    clean_errors_are_returned
+    clean_exception_from_error_handler
+    clean_finalize_callback_communicates
+    clean_fork_system_and_exec
+    clean_intercommunicator_roots
+    clean_many_messages_outstanding
+    clean_neighbours_run_ahead
+    clean_openmp_worker_sends_late
+    clean_others_finalize_early
+    clean_own_segfault_handler
+    clean_parallel_file
+    clean_partitions_and_large_counts
+    clean_pmpi_tool_linked
+    clean_pmpi_tool_preloaded
+    clean_pmpi_wrapper_in_the_program
+    clean_sentinels_f08
+    clean_session_beside_the_world
+    clean_sleep_is_not_shortened
+    clean_slow_polling
+    clean_slow_rank
+    clean_sparse_exchange
+    clean_spawned_worker_is_slow
+    clean_thread_sends_late
+    clean_threads_complete_each_others_requests
+    clean_timer_thread_sends
+    clean_unusual_completions
+    clean_user_operation_mpif
+    clean_waitany_has_one_way_out
+    clean_wildcard_has_a_late_sender
+    clean_window_lock_held_long
+    collective_in_root_branch
+    collective_write_skipped
+    crashes_on_one_rank
+    cycle_beside_an_unknown_thread
+    deadlock_after_fork
+    deadlock_beside_idle_openmp_pool
+    deadlock_in_finalize_callback
+    deadlock_under_pmpi_tool
+    every_thread_receives
+    exception_on_one_rank
+    exception_skips_reduction
+    exits_without_finalize
+    fence_skipped
+    finalizes_on_bad_input
+    gather_root_disagrees
+    halo_skipped_f08
+    intercommunicator_wrong_remote_rank
+    large_count_wrong_tag
+    library_loses_message
+    lock_held_across_barrier
+    matched_probe_then_plain_receive
+    message_left_from_the_start
+    neighbour_exchange_skipped
+    nonblocking_reduction_skipped
+    one_process_never_initialises
+    optimised_and_inlined
+    partition_never_ready
+    persistent_send_not_restarted
+    poll_for_missing_stop
+    probe_wrong_communicator
+    receive_first_mpif
+    receive_first_python
+    ring_send_first
+    rows_and_columns_in_different_order
+    send_to_cancelled_receive
+    sender_busy_elsewhere
+    session_receive_first
+    skip_after_legal_differing_sites
+    skip_beyond_kept_history
+    skipped_reduction_shifts
+    slow_rank_computes
+    slow_rank_reads_a_file
+    slow_rank_waits_for_a_mutex
+    spawned_worker_waits_too
+    stripped_binary
+    stuck_in_finalize
+    suspended_rank
+    synchronous_send_first
+    tag_counter_drift
+    too_many_messages_outstanding
+    two_ranks_deadlock_while_others_work
+    waitall_one_missing_f08
+    waitany_workers_wait_too
+    wildcard_one_result_too_many
+    window_locks_in_opposite_order
+    wrong_tag_use_mpi
+}

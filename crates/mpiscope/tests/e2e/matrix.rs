@@ -1,0 +1,71 @@
+//! Which MPIs and optimisation level the programs are tried with, and when there are cores for them.
+//!
+//! `MPISCOPE_TEST_MPIS` lists `openmpi`, `mpich` or both, with commas. To try another build of either family, put
+//! it first on the `PATH` under Debian's names, such as `mpicc.mpich`. `MPISCOPE_TEST_OPT` replaces `-O0`.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Condvar, Mutex};
+
+use serde_json::Value;
+
+use crate::support::{Mpi, Scratch};
+
+pub fn mpi_named(name: &str) -> Mpi {
+    match name {
+        "openmpi" => Mpi::OpenMpi,
+        "mpich" => Mpi::Mpich,
+        _ => panic!("`{name}` is neither openmpi nor mpich"),
+    }
+}
+
+pub fn mpis() -> Vec<Mpi> {
+    std::env::var("MPISCOPE_TEST_MPIS").map_or(Mpi::ALL.into(), |names| names.split(',').map(mpi_named).collect())
+}
+
+pub fn optimisation() -> String {
+    std::env::var("MPISCOPE_TEST_OPT").unwrap_or("-O0".into())
+}
+
+/// A file under the repository's `tests`.
+pub fn test_file(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests").join(path)
+}
+
+/// Returns the shared library's absolute path.
+pub fn compile_library(scratch: &Scratch, mpi: Mpi, source: &Path) -> String {
+    scratch.path(&scratch.compile(mpi, source, &["-shared", "-fPIC"])).display().to_string()
+}
+
+/// The findings of a JSON report that have one of these severities.
+pub fn findings<'a>(report: &'a Value, severities: &'a [&str]) -> impl Iterator<Item = &'a Value> {
+    let findings = report["findings"].as_array().unwrap().iter();
+    findings.filter(|finding| severities.iter().any(|severity| finding["severity"] == *severity))
+}
+
+/// Every place and caller in the errors and warnings.
+pub fn cited(report: &Value) -> impl Iterator<Item = &Value> {
+    findings(report, &["error", "warning"]).flat_map(|finding| finding["locations"].as_array().unwrap())
+}
+
+static CORES_TAKEN: Mutex<usize> = Mutex::new(0);
+static CORES_FREED: Condvar = Condvar::new();
+
+/// Waiting ranks spin, so jobs that share cores starve one another until they look stalled.
+pub struct Cores(usize);
+
+impl Cores {
+    /// Waits until each rank can have a core, or else for the whole machine.
+    pub fn reserve(ranks: u32) -> Self {
+        let machine = std::thread::available_parallelism().map_or(1, usize::from);
+        let wanted = machine.min(ranks as usize);
+        *CORES_FREED.wait_while(CORES_TAKEN.lock().unwrap(), |taken| *taken + wanted > machine).unwrap() += wanted;
+        Self(wanted)
+    }
+}
+
+impl Drop for Cores {
+    fn drop(&mut self) {
+        *CORES_TAKEN.lock().unwrap() -= self.0;
+        CORES_FREED.notify_all();
+    }
+}
