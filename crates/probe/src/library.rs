@@ -44,7 +44,6 @@ pub struct Mpi {
     pub comm_null: usize,
     pub request_null: usize,
     pub datatype_null: usize,
-    pub message_no_proc: usize,
     /// Requests that are complete from the start satisfy `handle & mask == value`.
     complete_requests: (usize, usize),
     /// Looked up ahead, since it is asked under the recorder's lock.
@@ -89,7 +88,6 @@ impl Mpi {
             comm_null: handle(abi.comm_null)?,
             request_null: handle(abi.request_null)?,
             datatype_null: handle(abi.datatype_null)?,
-            message_no_proc: handle(abi.message_no_proc)?,
             complete_requests: match abi.kind {
                 AbiKind::OpenMpi => (usize::MAX, handle(Predefined::AddressOf(c"ompi_request_empty")).unwrap_or(0)),
                 AbiKind::Mpich => (0xfc00_0000, 0x6c00_0000),

@@ -46,9 +46,11 @@ pub unsafe fn intercept<H: Hook + ?Sized>(
 ) -> i32 {
     // SAFETY: a frame record holds the return address in its second word.
     let here = Outer { frame: frame.expose_provenance(), return_address: unsafe { frame.add(1).read() }, entry };
-    let Some(visit) = Visit::begin(here) else { return forward(hook) };
-    let (thread, probe) = (visit.thread, visit.thread.probe());
-    let lines = if probe.python { python_lines(here.return_address) } else { None };
+    let Some(thread) = Thread::current() else { return forward(hook) };
+    let probe = thread.probe();
+    // Ahead of the visit: asking Python may collect garbage, whose destructors call MPI.
+    let lines = if probe.python && thread.outer.get().frame == 0 { python_lines(here.return_address) } else { None };
+    let Some(visit) = Visit::begin(thread, here) else { return forward(hook) };
 
     guarded(thread, || hook.prepare(&probe.mpi));
     let mut site = 0;
@@ -161,8 +163,7 @@ struct Visit {
 
 impl Visit {
     #[inline(always)]
-    fn begin(here: Outer) -> Option<Self> {
-        let thread = Thread::current()?;
+    fn begin(thread: &'static Thread, here: Outer) -> Option<Self> {
         if thread.outer.get().frame != 0 || thread.slot.get() == NO_THREAD_SLOT {
             return Self::begin_unusually(thread, here);
         }

@@ -1,0 +1,129 @@
+//! Who has arrived at a collective call.
+
+use record::{CollectiveCall, NO_PEER, Needs, Operation, OperationKind, Process};
+use rustc_hash::FxHashMap;
+
+use crate::prospect::{RankSets, SetKey};
+use crate::{Job, Member, Need, Prospect, Rank, ScopeIndex, Scopes, procedure};
+
+/// A collective call, by all that its members must agree on.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Meeting<'a> {
+    scope: ScopeIndex,
+    ordinal: u64,
+    round: u32,
+    procedure: &'a str,
+    root: i32,
+}
+
+pub(crate) struct Arrivals<'m, 'a> {
+    job: &'a Job,
+    scopes: &'m Scopes<'a>,
+    /// The set of absent ranks, for a meeting and one group of its scope or both.
+    absent: FxHashMap<(Meeting<'a>, Option<usize>), u32>,
+    /// The rounds of persistent collectives, by rank, scope id and ordinal.
+    rounds: FxHashMap<(Rank, u64, u64), u32>,
+    /// Each rank's kept collective calls, indexed when first needed.
+    logs: FxHashMap<Rank, FxHashMap<(u64, u64), &'a CollectiveCall>>,
+}
+
+impl<'m, 'a> Arrivals<'m, 'a> {
+    pub fn new(job: &'a Job, scopes: &'m Scopes<'a>) -> Self {
+        let operations = job
+            .known()
+            .flat_map(|(rank, process)| process.recording.operations.iter().map(move |operation| (rank, operation)));
+        let rounds = operations
+            .filter(|(_, operation)| {
+                operation.kind == OperationKind::Collective && (operation.idle || operation.round > 0)
+            })
+            .map(|(rank, operation)| ((rank, operation.scope, operation.ordinal), operation.round));
+        Self { job, scopes, absent: FxHashMap::default(), rounds: rounds.collect(), logs: FxHashMap::default() }
+    }
+
+    pub fn prospect(&mut self, member: Member, operation: &Operation, sets: &mut RankSets) -> Prospect {
+        let Some(process) = self.job.process(member.rank).filter(|_| !operation.idle) else { return Prospect::DONE };
+        let (scopes, inter) = (self.scopes, member.view.remote_size > 0);
+        let joined = scopes.get(member.scope);
+        let meeting = Meeting {
+            scope: member.scope,
+            ordinal: operation.ordinal,
+            round: operation.round,
+            procedure: procedure(process, operation.site),
+            root: if inter { NO_PEER } else { operation.peer },
+        };
+        let absent = self.absent_set(meeting, None, || joined.ranks().collect(), sets);
+        if sets.get(absent).is_empty() {
+            let members = sets.shared(SetKey::Members(member.scope), || joined.ranks().collect());
+            let prospect = Prospect::matched(Need::AllOf(members));
+            return if sets.get(members).len() as u32 == member.view.size + member.view.remote_size {
+                prospect
+            } else {
+                prospect.doubted()
+            };
+        }
+
+        let mut absent_peer = |peer: i32| scopes.peer(member, peer).filter(|&rank| !self.has_arrived(rank, meeting));
+        let necessary = match operation.needs {
+            Needs::Nobody => None,
+            Needs::Root => absent_peer(operation.peer).map(Need::One),
+            Needs::Neighbours => {
+                let sources: Vec<Rank> =
+                    member.view.sources.iter().filter_map(|&source| absent_peer(source as i32)).collect();
+                (!sources.is_empty()).then(|| Need::AllOf(sets.add(sources)))
+            }
+            // The set is in the scope's order. Its first rank stands for all the lower ones.
+            Needs::LowerRanks => {
+                let first = sets.get(absent)[0];
+                let place = scopes.member_of(first, member.scope).map(|first| first.view.rank);
+                place.filter(|&place| place < member.view.rank).map(|_| Need::One(first))
+            }
+            Needs::Everyone if inter => {
+                let peers = || scopes.peers(member).iter().flatten().copied().collect();
+                let set = self.absent_set(meeting, Some(member.peer_group()), peers, sets);
+                (!sets.get(set).is_empty()).then_some(Need::AllOf(set))
+            }
+            Needs::Everyone => Some(Need::AllOf(absent)),
+        };
+        Prospect { necessary, ..Prospect::unmatched(Need::AllOf(absent), false) }
+    }
+
+    fn absent_set(
+        &mut self,
+        meeting: Meeting<'a>,
+        group: Option<usize>,
+        ranks: impl FnOnce() -> Vec<Rank>,
+        sets: &mut RankSets,
+    ) -> u32 {
+        if let Some(&set) = self.absent.get(&(meeting, group)) {
+            return set;
+        }
+        let set = sets.add(ranks().into_iter().filter(|&rank| !self.has_arrived(rank, meeting)).collect());
+        self.absent.insert((meeting, group), set);
+        set
+    }
+
+    /// A rank that made another call in this place of the sequence has not arrived, and never will.
+    fn has_arrived(&mut self, rank: Rank, meeting: Meeting) -> bool {
+        let (Some(process), Some(member)) = (self.job.process(rank), self.scopes.member_of(rank, meeting.scope)) else {
+            return false;
+        };
+        let round = || self.rounds.get(&(rank, member.view.id, meeting.ordinal));
+        if member.view.collectives < meeting.ordinal
+            || meeting.round > 0 && round().is_some_and(|&round| round < meeting.round)
+        {
+            return false;
+        }
+        let call = self.call(rank, process, member.view.id, meeting.ordinal);
+        call.is_none_or(|call| procedure(process, call.site) == meeting.procedure && call.root == meeting.root)
+    }
+
+    fn call(&mut self, rank: Rank, process: &'a Process, scope: u64, ordinal: u64) -> Option<&'a CollectiveCall> {
+        const NEAR_THE_END: usize = 8;
+        let log = &process.recording.collectives;
+        let recent = log.iter().rev().take(NEAR_THE_END).find(|call| (call.scope, call.ordinal) == (scope, ordinal));
+        recent.or_else(|| {
+            let index = || log.iter().map(|call| ((call.scope, call.ordinal), call)).collect();
+            self.logs.entry(rank).or_insert_with(index).get(&(scope, ordinal)).copied()
+        })
+    }
+}
