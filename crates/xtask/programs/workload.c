@@ -1,0 +1,94 @@
+/* The benchmark's C workloads, for two ranks: `workload NAME STEPS`. */
+#include <mpi.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+static int rank;
+static double out[1 << 18], in[1 << 18];
+
+static void to_null(long steps) {
+    for (long step = 0; step < steps; step++) {
+        MPI_Send(out, 1, MPI_DOUBLE, MPI_PROC_NULL, 0, MPI_COMM_WORLD);
+        MPI_Recv(in, 1, MPI_DOUBLE, MPI_PROC_NULL, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    }
+}
+
+/* Real messages, without the jitter of a second core, which is larger than what is measured. */
+static void to_self(long steps) {
+    for (long step = 0; step < steps; step++) {
+        MPI_Request request;
+        MPI_Irecv(in, 1, MPI_DOUBLE, rank, 0, MPI_COMM_WORLD, &request);
+        MPI_Send(out, 1, MPI_DOUBLE, rank, 0, MPI_COMM_WORLD);
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+    }
+}
+
+static void ping_pong(long steps) {
+    for (long step = 0; step < steps; step++) {
+        if (rank == 0)
+            MPI_Send(out, 1, MPI_DOUBLE, 1, 0, MPI_COMM_WORLD);
+        MPI_Recv(in, 1, MPI_DOUBLE, 1 - rank, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        if (rank == 1)
+            MPI_Send(out, 1, MPI_DOUBLE, 0, 0, MPI_COMM_WORLD);
+    }
+}
+
+/* Fills a recorder's tables with arguments that never repeat, then prints rank 0's memory map. */
+static void memory(long steps) {
+    for (int tag = 0; tag < steps; tag++) {
+        MPI_Sendrecv_replace(out, 1, MPI_DOUBLE, 1 - rank, tag, 1 - rank, tag, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        MPI_Barrier(MPI_COMM_WORLD);
+    }
+    FILE *map = rank == 0 ? fopen("/proc/self/smaps", "r") : NULL;
+    if (map) {
+        for (int byte; (byte = getc(map)) != EOF;)
+            putchar(byte);
+        fclose(map);
+    }
+    MPI_Barrier(MPI_COMM_WORLD);
+}
+
+static void print_time_together(void) {
+    struct timespec now;
+    MPI_Barrier(MPI_COMM_WORLD);
+    clock_gettime(CLOCK_REALTIME, &now);
+    if (rank == 0)
+        printf("%lld.%09ld\n", (long long)now.tv_sec, now.tv_nsec);
+    fflush(stdout);
+}
+
+static void receive_first(long steps) {
+    ping_pong(steps);
+    print_time_together();
+    MPI_Recv(in, 1, MPI_DOUBLE, 1 - rank, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+}
+
+static void send_first(long steps) {
+    ping_pong(steps);
+    print_time_together();
+    MPI_Send(out, 1 << 18, MPI_DOUBLE, 1 - rank, 0, MPI_COMM_WORLD);
+    MPI_Recv(in, 1 << 18, MPI_DOUBLE, 1 - rank, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+}
+
+static const struct {
+    const char *name;
+    void (*run)(long steps);
+} workloads[] = {
+    {"null", to_null},  {"self", to_self}, {"ping-pong", ping_pong}, {"memory", memory}, {"receive-first", receive_first},
+    {"send-first", send_first},
+};
+
+int main(int argc, char **argv) {
+    for (size_t index = 0; argc == 3 && index < sizeof workloads / sizeof *workloads; index++) {
+        if (strcmp(argv[1], workloads[index].name) == 0) {
+            MPI_Init(&argc, &argv);
+            MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+            workloads[index].run(atol(argv[2]));
+            return MPI_Finalize();
+        }
+    }
+    fputs("usage: workload NAME STEPS\n", stderr);
+    return 2;
+}

@@ -1,0 +1,143 @@
+//! Real applications must give the same results under mpiscope, and get no error.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+use std::time::Instant;
+
+use anyhow::{Context, Result, bail, ensure};
+use serde_json::Value;
+
+use crate::job::{self, Job, MPIS, OPEN_MPI, Tool};
+
+/// Picks what must not change from a job's standard output and its folder. Times are left out.
+type Results = fn(stdout: &str, folder: &Path) -> Result<Vec<String>>;
+
+pub fn run(mpiscope: &Path, mpi4py: &Path, filter: &str) -> Result<()> {
+    let (mut passed, mut failed) = (0, 0);
+    let mut check = |name: &str, check: &dyn Fn() -> Result<String>| {
+        if name.contains(filter) {
+            let start = Instant::now();
+            let outcome = check();
+            *if outcome.is_ok() { &mut passed } else { &mut failed } += 1;
+            let outcome = outcome.map_or_else(|error| format!("FAILED: {error:#}"), |detail| format!("ok: {detail}"));
+            println!("{name:22} {:4} s  {outcome}", start.elapsed().as_secs());
+        }
+    };
+    check("lammps openmpi", &|| compare(mpiscope, &job::lammps(500)?, lammps_results));
+    check("hpcc openmpi", &|| compare(mpiscope, &hpcc()?, hpcc_results));
+    for mpi in MPIS {
+        check(&format!("xdlu {mpi}"), &|| compare(mpiscope, &xdlu(mpi)?, xdlu_results));
+        check(&format!("mpi4py {mpi}"), &|| compare(mpiscope, &mpi4py_suite(mpi, mpi4py), mpi4py_results));
+    }
+    check("billion-calls openmpi", &|| billion_calls(mpiscope));
+    println!("{passed} passed, {failed} failed");
+    ensure!(failed == 0 && passed > 0, "not every application passed");
+    Ok(())
+}
+
+fn compare(mpiscope: &Path, job: &Job, results: Results) -> Result<String> {
+    let run = |tool| -> Result<_> {
+        let (mut command, folder) = job.prepare(tool)?;
+        Ok((results(&job::stdout_of(&mut command)?, folder.path())?, folder))
+    };
+    let (native, _) = run(Tool::Native).context("without mpiscope")?;
+    ensure!(!native.is_empty(), "the application gave no results");
+    let (watched, folder) = run(Tool::Mpiscope { binary: mpiscope, flags: &[] })?;
+    if let Some((native, watched)) = native.iter().zip(&watched).find(|(native, watched)| native != watched) {
+        bail!("`{native}` became `{watched}`");
+    }
+    ensure!(native.len() == watched.len(), "{} results became {}", native.len(), watched.len());
+
+    let report = json_report(mpiscope, folder.path())?;
+    if let Some(error) = items(&report["findings"]).find(|finding| finding["severity"] == "error") {
+        bail!("accused of {}: {}", error["code"], error["message"]);
+    }
+    ensure!(report["calls"].as_u64() > Some(0), "no call was recorded");
+    Ok(format!("{} results alike, {} calls", native.len(), report["calls"]))
+}
+
+fn json_report(mpiscope: &Path, folder: &Path) -> Result<Value> {
+    let output =
+        job::output_of(Command::new(mpiscope).args(["report", "run", "--format", "json"]).current_dir(folder))?;
+    serde_json::from_slice(&output.stdout).with_context(|| String::from_utf8_lossy(&output.stderr).into_owned())
+}
+
+fn items(array: &Value) -> impl Iterator<Item = &Value> {
+    array.as_array().into_iter().flatten()
+}
+
+fn lines_where(text: &str, keep: impl Fn(&str) -> bool) -> Vec<String> {
+    text.lines().filter(|line| keep(line)).map(str::to_owned).collect()
+}
+
+/// The rows of the thermodynamic table.
+fn lammps_results(stdout: &str, _: &Path) -> Result<Vec<String>> {
+    Ok(lines_where(stdout, |line| {
+        let columns: Vec<&str> = line.split_whitespace().collect();
+        columns.len() == 6 && columns.iter().all(|column| column.parse::<f64>().is_ok())
+    }))
+}
+
+fn hpcc() -> Result<Job> {
+    let input = fs::read_to_string("/usr/share/doc/hpcc/examples/_hpccinf.txt")?;
+    Ok(Job::new(OPEN_MPI, 4, &["hpcc"]).with_input("hpccinf.txt", input))
+}
+
+/// HPCC seeds most of its tests from the clock, which leaves their verdicts and HPL's norms.
+fn hpcc_results(_: &str, folder: &Path) -> Result<Vec<String>> {
+    let keys = ["Success=", "HPL_Anorm", "HPL_Bnorm", "PTRANS_residual=", "MPIRandomAccess_Errors="];
+    let output = fs::read_to_string(folder.join("hpccoutf.txt"))?;
+    Ok(lines_where(&output, |line| keys.iter().any(|key| line.starts_with(key)) || line.contains("residual checks")))
+}
+
+fn xdlu(mpi: &'static str) -> Result<Job> {
+    let files = job::stdout_of(Command::new("dpkg").args(["--listfiles", "scalapack-mpi-test"]))?;
+    let program = files.lines().find(|file| file.ends_with(&format!("/{mpi}-tests/xdlu"))).context("no xdlu")?;
+    let input = fs::read_to_string(Path::new(program).with_file_name("LU.dat"))?;
+    Ok(Job::new(mpi, 4, &[program]).with_input("LU.dat", input))
+}
+
+/// Each problem's sizes and verdict, without the three columns of times between them.
+fn xdlu_results(stdout: &str, _: &Path) -> Result<Vec<String>> {
+    let result = |line: &str| match line.split_whitespace().collect::<Vec<_>>().as_slice() {
+        ["WALL", sizes @ .., _, _, _, verdict] => Some(format!("{} {verdict}", sizes.join(" "))),
+        _ => None,
+    };
+    Ok(stdout.lines().filter_map(result).collect())
+}
+
+fn mpi4py_suite(mpi: &'static str, mpi4py: &Path) -> Job {
+    // Each rank has its own log. Tests that fail without mpiscope must fail alike with it, so the status is dropped.
+    let script = r#"PYTHONPATH="$1/$2" /usr/bin/python3 "$1/source/test/main.py" --verbose \
+        2>"rank${OMPI_COMM_WORLD_RANK:-$PMI_RANK}.log" || true"#;
+    Job::new(mpi, 2, &["sh", "-c", script, "sh", &mpi4py.display().to_string(), mpi])
+}
+
+fn mpi4py_results(_: &str, folder: &Path) -> Result<Vec<String>> {
+    let log = fs::read_to_string(folder.join("rank0.log"))? + &fs::read_to_string(folder.join("rank1.log"))?;
+    let finished = lines_where(&log, |line| line.starts_with("Ran ")).len();
+    ensure!(finished == 2, "the suite stopped at: {}", log.lines().last().unwrap_or_default());
+    Ok(lines_where(&log, |line| line.starts_with("test") && line.contains(" ... ")))
+}
+
+/// A message left unreceived at the start is still named after a billion calls.
+fn billion_calls(mpiscope: &Path) -> Result<String> {
+    let source = "tests/cases/message_left_from_the_start.c";
+    let build = tempfile::tempdir()?;
+    let program = job::compile(OPEN_MPI, source, build.path())?;
+    let tool = Tool::Mpiscope { binary: mpiscope, flags: &[] };
+    let (mut command, folder) = Job::new(OPEN_MPI, 2, &[&program, "500000000"]).prepare(tool)?;
+    let output = job::output_of(&mut command)?;
+    let told = String::from_utf8_lossy(&output.stderr);
+    ensure!(output.status.code() == Some(67), "{}:\n{told}", output.status);
+
+    let report = json_report(mpiscope, folder.path())?;
+    ensure!(report["calls"].as_u64() > Some(1_000_000_000), "only {} calls were counted", report["calls"]);
+    let mut places = items(&report["findings"]).flat_map(|finding| items(&finding["locations"]));
+    ensure!(
+        places.any(|place| place["callee"] == "MPI_Send") && told.contains("tag 7"),
+        "the send is not named:\n{told}"
+    );
+    Ok(format!("the first message is named after {} calls", report["calls"]))
+}

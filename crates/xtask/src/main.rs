@@ -1,0 +1,51 @@
+//! What is too slow or too dependent on timing to be a test. `scripts/bench` and `scripts/test-apps`
+//! install what these tasks need and start them.
+
+mod apps;
+mod bench;
+mod job;
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+
+#[derive(Parser)]
+struct Arguments {
+    /// The mpiscope binary to try.
+    #[arg(long)]
+    mpiscope: PathBuf,
+    #[command(subcommand)]
+    task: Task,
+}
+
+#[derive(Subcommand)]
+enum Task {
+    /// Measures mpiscope's costs beside native and EZTrace runs, and prints a Markdown table.
+    Bench {
+        /// How often each run is repeated.
+        #[arg(long, default_value_t = 7, value_parser = clap::value_parser!(u16).range(1..))]
+        repeats: u16,
+        /// Only the rows whose name contains this.
+        #[arg(default_value = "")]
+        filter: String,
+    },
+    /// Checks that real applications give the same results under mpiscope, and get no error.
+    TestApps {
+        /// Holds mpi4py's source in `source`, and a build of it in `openmpi` and `mpich`.
+        #[arg(long)]
+        mpi4py: PathBuf,
+        /// Only the checks whose name contains this.
+        #[arg(default_value = "")]
+        filter: String,
+    },
+}
+
+fn main() -> Result<()> {
+    let arguments = Arguments::parse();
+    let mpiscope = std::path::absolute(arguments.mpiscope)?;
+    match arguments.task {
+        Task::Bench { repeats, filter } => bench::run(&mpiscope, repeats.into(), &filter),
+        Task::TestApps { mpi4py, filter } => apps::run(&mpiscope, &std::path::absolute(mpi4py)?, &filter),
+    }
+}
