@@ -12,11 +12,15 @@ pub struct Suspicion {}
 
 impl Suspicion {
     /// Whether the ranks that it was about have made progress since.
-    pub fn is_disproved_by(&self, _job: &Job) -> bool { todo!() }
+    pub fn is_disproved_by(&self, _job: &Job) -> bool {
+        todo!()
+    }
 }
 
 /// Cheap enough to ask of every snapshot.
-pub fn suspect(_job: &Job, _stall: Duration) -> Option<Suspicion> { todo!() }
+pub fn suspect(_job: &Job, _stall: Duration) -> Option<Suspicion> {
+    todo!()
+}
 
 /// How bad a live job's state is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -36,10 +40,20 @@ pub struct Judgement {
 
 /// `earlier` is a snapshot that was complete before any part of `job` was taken. A proof needs it,
 /// and the stacks of a look between the two.
-pub fn judge(_job: &Job, _earlier: Option<&Job>, _occasion: Occasion, _stall: Duration, _symbols: &Symbolizer) -> Judgement { todo!() }
+pub fn judge(
+    _job: &Job,
+    _earlier: Option<&Job>,
+    _occasion: Occasion,
+    _stall: Duration,
+    _symbols: &Symbolizer,
+) -> Judgement {
+    todo!()
+}
 
 /// A finding that names data which the run lacks.
-pub fn missing_data(_message: String) -> Finding { todo!() }
+pub fn missing_data(_message: String) -> Finding {
+    todo!()
+}
 
 pub struct Explanation {
     pub code: &'static str,

@@ -169,9 +169,16 @@ impl Observer {
                 pid: process.identity.pid,
                 start_ticks: process.identity.start_ticks,
             };
-            (node.name.clone(), processes.map(id).collect::<Vec<_>>())
+            let ids = processes.map(id).filter(|id| node.name != node::name() || id.is_alive());
+            (node.name.clone(), ids.collect::<Vec<_>>())
         };
         self.contents.nodes.values().map(of_node).filter(|(_, ids)| !ids.is_empty()).collect()
+    }
+
+    /// Whether there is something to end. On this node the kernel tells, even if the agent is silent.
+    pub fn still_runs(&self, job: &Job) -> bool {
+        let is_heard = |name| self.contents.nodes.get(name).is_some_and(|node: &Node| node.running().next().is_some());
+        self.run.is_some() && self.survivors(job).iter().any(|(name, _)| name == node::name() || is_heard(name))
     }
 
     pub fn judge(&self, job: &Job, earlier: Option<&Job>, occasion: Occasion) -> (StoredReport, Option<Trouble>) {
@@ -218,6 +225,11 @@ pub fn is_running(job: &Job) -> bool {
 /// Every rank is known, and known to have gone.
 pub fn is_over(job: &Job) -> bool {
     job.ranks.iter().all(|rank| rank.as_deref().is_some_and(is_gone))
+}
+
+/// For a job of which no more will be heard. The ranks of a silent node may well live on.
+pub fn last_occasion(job: &Job) -> Occasion {
+    if job.processes().all(is_gone) { Occasion::Ended } else { Occasion::Live }
 }
 
 pub fn has_finalized(job: &Job) -> bool {

@@ -50,7 +50,7 @@ impl Termination {
     /// Takes the next step if it is time. Returns whether there is more to do.
     pub fn advance(&mut self, observer: &Observer) -> bool {
         let (time, job) = (self.began.elapsed(), observer.job(&self.job));
-        let running = job.filter(|job| crate::observer::is_running(job));
+        let running = job.filter(|job| observer.still_runs(job));
         let launcher_has_left = self.launcher.map(|launcher| !launcher.is_alive());
         if let Some(job) = &running
             && !self.has_killed_ranks

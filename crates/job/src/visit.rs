@@ -4,13 +4,13 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use finding::{JobReport, Occasion, RunReport};
 use model::Job;
 use record::folder::{Folder, Manifest, Request, StoredReport};
 use record::node::{self, ProcessId, Run};
 
-use crate::observer::{Observer, STACKS_PATIENCE, is_gone, is_running};
+use crate::observer::{Observer, STACKS_PATIENCE, is_gone, is_running, last_occasion};
 use crate::signals::DOORBELL;
 use crate::termination::{GIVE_UP_AFTER, Termination};
 
@@ -89,7 +89,7 @@ impl Visit {
             let program = executable.rsplit('/').next().unwrap_or_default().to_owned();
             LiveJob { number, program, ranks: job.ranks.len(), key: job.key.clone() }
         };
-        (1..).zip(&self.observer.jobs).filter(|(_, job)| is_running(job)).map(describe).collect()
+        (1..).zip(&self.observer.jobs).filter(|(_, job)| self.observer.still_runs(job)).map(describe).collect()
     }
 
     fn judge_running(&self, job: &Job, occasion: Occasion) -> StoredReport {
@@ -97,9 +97,9 @@ impl Visit {
         self.observer.judge(job, earlier.map(|earlier| &**earlier), occasion).0
     }
 
-    /// What the running jobs are doing now.
-    pub fn live_reports(&self) -> Vec<JobReport> {
-        self.observer.running_jobs().iter().map(|job| self.judge_running(job, Occasion::Live).report).collect()
+    /// What a running job is doing now.
+    pub fn live_report(&self, job: &LiveJob) -> JobReport {
+        self.observer.job(&job.key).map(|job| self.judge_running(&job, Occasion::Live).report).unwrap_or_default()
     }
 
     pub fn report(&self) -> RunReport {
@@ -113,7 +113,7 @@ impl Visit {
                     reports.insert(job.key.clone(), self.judge_running(job, Occasion::Live));
                 }
             } else if !self.observer.is_concluded(job) {
-                reports.insert(job.key.clone(), self.observer.judge(job, None, Occasion::Ended).0);
+                reports.insert(job.key.clone(), self.observer.judge(job, None, last_occasion(job)).0);
             }
         }
         let mut reports: Vec<StoredReport> = reports.into_values().collect();
@@ -136,17 +136,16 @@ impl Visit {
     /// Gives `show` what each rank is doing, then ends the job and waits until it is gone.
     pub fn stop(&mut self, job: &LiveJob, show: impl FnOnce(&JobReport)) -> Result<()> {
         let key = &job.key;
-        let runs = |observer: &Observer| observer.job(key).is_some_and(|job| is_running(&job));
+        let runs = |observer: &Observer| observer.job(key).is_some_and(|job| observer.still_runs(&job));
         let last_report =
             |observer: &Observer| observer.contents.reports.get(key).filter(|stored| stored.ends_job).cloned();
-        if self.is_watched() {
-            self.folder().post(&Request::Stop { job: key.clone() }).context("cannot write to the run folder")?;
+        if self.is_watched() && self.folder().post(&Request::Stop { job: key.clone() }).is_ok() {
             self.local_coordinator().iter().for_each(|coordinator| coordinator.signal(DOORBELL));
             self.observer
                 .wait_until(COORDINATOR_PATIENCE, |observer| last_report(observer).is_some() || !runs(observer));
         }
         let mut termination = None;
-        match (last_report(&self.observer), self.observer.job(key).filter(|job| is_running(job))) {
+        match (last_report(&self.observer), self.observer.job(key).filter(|job| self.observer.still_runs(job))) {
             (Some(stored), _) if self.is_watched() || !runs(&self.observer) => show(&stored.report),
             (_, Some(job)) => {
                 let stored = StoredReport { ends_job: true, ..self.judge_running(&job, Occasion::Interrupted) };

@@ -58,7 +58,8 @@ fn view(visit: &Visit, detail: Detail) -> String {
     };
     let mut text = format!("{}: {state}: {}\n", places::for_shell(&visit.folder().path), manifest.command.join(" "));
     let jobs = visit.live_jobs();
-    for (job, report) in jobs.iter().zip(visit.live_reports()) {
+    for job in &jobs {
+        let report = visit.live_report(job);
         let (ranks, calls) = (counted(job.ranks as u64, "rank"), counted(report.calls, "MPI call"));
         text +=
             &format!("\njob {}: {}, {ranks}, {calls}\n{}", job.number, job.program, report::job_text(&report, detail));

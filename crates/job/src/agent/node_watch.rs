@@ -2,8 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::fs::{self, File};
-use std::io::{self, Read};
-use std::os::fd::AsRawFd;
+use std::io;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
@@ -11,6 +10,7 @@ use record::Process;
 use record::folder::{Folder, Heartbeat, Manifest, NodeWriter, Request, Tail};
 use record::node::{self, Item, Lock, ProcessId, Run, Shelf};
 
+use super::exits::Exits;
 use super::pace::{News, Pace};
 use super::rank::{Marks, Rank};
 use crate::signals::DOORBELL;
@@ -43,6 +43,7 @@ pub struct NodeWatch {
     pace: Pace,
     /// By their segments' paths.
     ranks: BTreeMap<PathBuf, Rank>,
+    exits: Exits,
     looks: Vec<Look>,
     /// Notes that could not be logged, and wait for the coordinator on the shelf.
     left_notes: HashSet<PathBuf>,
@@ -73,6 +74,7 @@ impl NodeWatch {
             heartbeat: Heartbeat { agent: ProcessId::current().unwrap_or_default(), ..Heartbeat::default() },
             pace: Pace::new(),
             ranks: BTreeMap::new(),
+            exits: Exits::new(),
             looks: Vec::new(),
             left_notes: HashSet::new(),
             has_complained: false,
@@ -88,6 +90,9 @@ impl NodeWatch {
     pub fn step(&mut self, rung: bool) -> bool {
         let earlier = self.last_step.replace(Instant::now());
         self.now += earlier.map_or(Duration::ZERO, |earlier| earlier.elapsed().min(LONGEST_TICK));
+        for (at, pid) in (node::now()..).zip(self.exits.gone(self.ranks.len())) {
+            self.ranks.values_mut().filter(|rank| rank.id.pid == pid).for_each(|rank| rank.mark_gone(at));
+        }
         self.scan(earlier.is_some());
         self.ranks.values_mut().for_each(|rank| rank.sample(self.now));
         if rung || self.now >= self.requests_due || self.now < self.alert_until {
@@ -104,24 +109,9 @@ impl NodeWatch {
     }
 
     /// Sleeps until the next tick, an exit or the doorbell. Returns whether the doorbell rang.
-    pub fn wait(&mut self, mut doorbell: &File) -> bool {
-        let tick = if self.looks.is_empty() && self.now >= self.arrivals_until { TICK } else { SHORT_TICK };
-        let descriptors = self.ranks.values().map(|rank| rank.exit_descriptor().unwrap_or(-1));
-        let poll = |fd| libc::pollfd { fd, events: libc::POLLIN, revents: 0 };
-        let mut polled: Vec<_> = descriptors.chain([doorbell.as_raw_fd()]).map(poll).collect();
-        // SAFETY: the array is valid for writing, and that long.
-        match unsafe { libc::poll(polled.as_mut_ptr(), polled.len() as libc::nfds_t, tick.as_millis() as i32) } {
-            0 => return false,
-            -1 => std::thread::sleep(tick),
-            _ => {}
-        }
-        let at = node::now();
-        self.ranks
-            .values_mut()
-            .zip(&polled)
-            .filter(|(_, poll)| poll.revents != 0)
-            .for_each(|(rank, _)| rank.mark_gone(at));
-        doorbell.read(&mut [0; size_of::<libc::signalfd_siginfo>()]).is_ok()
+    pub fn wait(&self, doorbell: &File) -> bool {
+        self.exits
+            .wait(doorbell, if self.looks.is_empty() && self.now >= self.arrivals_until { TICK } else { SHORT_TICK })
     }
 
     /// To be asked after the lock has been given up.
@@ -133,7 +123,7 @@ impl NodeWatch {
         for item in self.shelf.items().collect::<Vec<_>>() {
             match item {
                 Item::Segment { path, owner, made } if !self.ranks.contains_key(&path) => {
-                    match Rank::adopt(&path, owner, made, self.now, was_watching) {
+                    match Rank::adopt(&path, owner, made, &self.exits, self.now, was_watching) {
                         Ok(rank) => self.add(path, rank),
                         Err(error) => {
                             self.complain(&format!(

@@ -1,6 +1,6 @@
 //! One process as the agent sees it from outside. All times are by the watch's clock.
 
-use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
+use std::os::fd::OwnedFd;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -10,6 +10,8 @@ use std::{fs, io};
 use record::node::{self, ProcessId};
 use record::segment::{Pulse, Reader};
 use record::{Life, Process, Stacks, Watch};
+
+use super::exits::Exits;
 
 /// The waits after which `analysis::suspect` looks for a proof, and for the deadlocks that have none.
 const STUCK: Duration = Duration::from_millis(100);
@@ -34,7 +36,7 @@ pub struct Rank {
     /// As of the last snapshot; `None` before the first.
     pub told: Option<Marks>,
     reader: Reader,
-    /// Readable once the process has gone. Kernels before 5.3 have none.
+    /// While this is there, [`Exits`] tells when the process goes.
     exit: Option<OwnedFd>,
     pulse: Pulse,
     found: Duration,
@@ -53,13 +55,16 @@ pub struct Rank {
 
 impl Rank {
     /// `was_watching`: an agent would have seen it go at about this time.
-    pub fn adopt(segment: &Path, id: ProcessId, made: u64, now: Duration, was_watching: bool) -> io::Result<Self> {
+    pub fn adopt(
+        segment: &Path,
+        id: ProcessId,
+        made: u64,
+        exits: &Exits,
+        now: Duration,
+        was_watching: bool,
+    ) -> io::Result<Self> {
         let mut reader = Reader::open(segment)?;
-        // SAFETY: no memory is passed, and a new descriptor has no other owner.
-        let exit = unsafe {
-            let descriptor = libc::syscall(libc::SYS_pidfd_open, id.pid, 0);
-            (descriptor >= 0).then(|| OwnedFd::from_raw_fd(descriptor as RawFd))
-        };
+        let exit = exits.follow(id.pid);
         let (pulse, delay) = (reader.pulse(), time_without_core(id).unwrap_or_default());
         let mut rank = Self {
             id,
@@ -98,10 +103,6 @@ impl Rank {
         }
     }
 
-    pub fn exit_descriptor(&self) -> Option<RawFd> {
-        self.exit.as_ref().map(AsRawFd::as_raw_fd)
-    }
-
     /// The work of each tick: no system call where the kernel has pidfds.
     pub fn sample(&mut self, now: Duration) {
         if self.is_gone() {
@@ -138,7 +139,12 @@ impl Rank {
         if self.is_gone() {
             return;
         }
-        let Some(stat) = self.id.stat() else { return self.mark_gone(node::now()) };
+        let Some(stat) = self.id.stat() else {
+            if self.exit.is_none() {
+                self.mark_gone(node::now());
+            }
+            return;
+        };
         if self.life == Life::Suspended && !stat.is_suspended() {
             (self.changed, self.progressed) = (now, now);
         }

@@ -1,10 +1,10 @@
 //! After the command has ended: the last reports, the last line and the exit status.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use finding::{Occasion, Ranks, Severity};
 use model::Job;
-use record::Cause;
 use record::folder::{Entry, Finish};
 
 use super::Coordinator;
@@ -32,12 +32,10 @@ impl Coordinator {
             })
         });
         if let (Exit::Signal(signal), false, false) = (own, is_a_rank, was_ending) {
-            let interrupt = self.interrupt;
-            if interrupt != Some(signal) {
+            if !self.has_got(signal) {
                 (self.voice.notice)(&format!("the command was killed by {}", signals::name(signal)));
             }
-            self.interrupt(signal, None);
-            self.interrupt = interrupt;
+            self.report_interrupted(|| {});
         }
         if !self.observer.jobs.iter().all(|job| is_over(job)) {
             self.observer.wait_until(STRAGGLERS, |observer| observer.jobs.iter().all(|job| is_over(job)));
@@ -55,7 +53,11 @@ impl Coordinator {
         self.sign_off(own)
     }
 
-    fn leave_running(&mut self, job: &std::sync::Arc<Job>) {
+    fn has_got(&self, signal: i32) -> bool {
+        self.interrupt.is_some_and(|(got, _)| got == signal)
+    }
+
+    fn leave_running(&mut self, job: &Arc<Job>) {
         if !self.observer.contents.reports.contains_key(&job.key) {
             let late = self.observer.look(std::slice::from_ref(job), STACKS_PATIENCE);
             let (stored, _) = self.observer.judge_after_look(job, late.is_empty(), Occasion::Live);
@@ -82,7 +84,7 @@ impl Coordinator {
             reports().flat_map(|report| &report.findings).any(|finding| finding.severity == Severity::Error);
         let exit = match own {
             // A shell stops its loop on Ctrl-C only if its child died of it.
-            Exit::Signal(signal) if self.interrupt == Some(signal) => own,
+            Exit::Signal(signal) if self.has_got(signal) => own,
             _ if contents.reports.values().any(|stored| stored.ends_job) => Exit::Status(STATUS_JOB_ENDED),
             _ if has_errors => Exit::Status(STATUS_ERRORS_FOUND),
             _ => own,
@@ -103,12 +105,4 @@ impl Coordinator {
         }
         exit
     }
-}
-
-/// Whether a rank failed by itself, so that no signal to the command explains the job's end.
-pub fn has_crashed(job: &Job) -> bool {
-    let is_fault = |cause| matches!(cause, Cause::Signal { number, from_outside: false } if number != libc::SIGPIPE);
-    job.processes().any(|process| {
-        process.recording.abort.is_some() || process.ending.as_ref().is_some_and(|ending| is_fault(ending.cause))
-    })
 }

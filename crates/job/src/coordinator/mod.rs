@@ -11,10 +11,13 @@ use std::time::{Duration, Instant};
 
 use finding::Occasion;
 use model::Job;
+use record::Cause;
 use record::folder::{Entry, Folder, Request, StoredReport, Tail};
 use record::node::{Item, ProcessId};
 
-use crate::observer::{Observer, STACKS_PATIENCE, has_finalized, is_gone, is_noteworthy, is_over, is_running};
+use crate::observer::{
+    Observer, STACKS_PATIENCE, has_finalized, is_gone, is_noteworthy, is_over, is_running, last_occasion,
+};
 use crate::termination::Termination;
 use crate::{Exit, OnHang, Settings, Voice, places, signals};
 use hangs::Hangs;
@@ -29,6 +32,8 @@ const INTERRUPT_PATIENCE: Duration = Duration::from_millis(200);
 const CARRIES_ON_AFTER: Duration = Duration::from_secs(10);
 /// How long the missing ranks of a job may take to show, once all the others have gone.
 const LATECOMERS: Duration = Duration::from_secs(5);
+/// Ranks can be gone before the launcher whose death took them along.
+const CAUSE_OF_DEATH: Duration = Duration::from_millis(200);
 /// A clean job is then dropped from memory, since a test suite may run thousands.
 const FORGET_AFTER: Duration = Duration::from_secs(30);
 
@@ -62,7 +67,7 @@ pub struct Coordinator {
     terminations: Vec<Termination>,
     said: BTreeSet<String>,
     /// The last signal that asked the run to end.
-    interrupt: Option<i32>,
+    interrupt: Option<(i32, Instant)>,
 }
 
 impl Coordinator {
@@ -97,7 +102,7 @@ impl Coordinator {
             for event in first.into_iter().chain(events.try_iter()) {
                 match event {
                     Event::Doorbell => {}
-                    Event::Interrupt { signal, looked } => self.interrupt(signal, Some(looked)),
+                    Event::Interrupt { signal, looked } => self.interrupt(signal, looked),
                     Event::CommandEnded(exit) => return self.finish(exit),
                 }
             }
@@ -122,7 +127,15 @@ impl Coordinator {
         let memory = self.memories.entry(job.key.clone()).or_default();
         if job.processes().all(is_gone) {
             let since = *memory.all_gone_since.get_or_insert_with(Instant::now);
-            if is_over(job) || since.elapsed() >= LATECOMERS {
+            let patience = if !is_over(job) {
+                LATECOMERS
+            } else if has_own_end(job) {
+                Duration::ZERO
+            } else {
+                CAUSE_OF_DEATH
+            };
+            // Once the command has ended, how it ended is known too, and `finish` takes over.
+            if since.elapsed() >= patience && self.command.is_alive() {
                 self.conclude(job);
             }
             return;
@@ -145,29 +158,39 @@ impl Coordinator {
     /// Gives the last word on a job that no longer runs, unless it has been given.
     fn conclude(&mut self, job: &Job) {
         if !self.observer.is_concluded(job) {
-            let (stored, _) = self.observer.judge(job, None, Occasion::Ended);
+            // A job that had only just started was not known yet when the signal came.
+            let was_interrupted =
+                self.interrupt.is_some_and(|(_, when)| when.elapsed() < CARRIES_ON_AFTER) && !has_own_end(job);
+            let occasion = if was_interrupted { Occasion::Interrupted } else { last_occasion(job) };
+            let (stored, _) = self.observer.judge(job, None, occasion);
             let is_shown = is_noteworthy(&stored.report);
             self.publish(stored, is_shown);
         }
     }
 
-    /// Reports what each rank is doing as a signal comes. Dropping `looked` lets the signal through.
-    fn interrupt(&mut self, signal: i32, looked: Option<Sender<()>>) {
-        self.interrupt = Some(signal);
+    fn interrupt(&mut self, signal: i32, looked: Sender<()>) {
+        self.interrupt = Some((signal, Instant::now()));
+        let notice = self.voice.notice;
+        self.report_interrupted(move || {
+            drop(looked);
+            notice(&format!("got {}; this is what the ranks were doing", signals::name(signal)));
+        });
+    }
+
+    /// Reports what each rank is doing as its job is cut short. `after_look` runs if there is any such job.
+    fn report_interrupted(&mut self, after_look: impl FnOnce()) {
         let mut jobs = self.observer.jobs.clone();
         jobs.retain(|job| {
             let told = self.memories.get(&job.key).and_then(|memory| memory.interrupted);
             let is_settled = self.observer.contents.reports.get(&job.key).is_some_and(|stored| stored.ends_job)
-                || !is_running(job)
-                    && (self.observer.is_concluded(job) || has_finalized(job) || finish::has_crashed(job));
+                || !is_running(job) && (self.observer.is_concluded(job) || has_own_end(job));
             !is_settled && told.is_none_or(|(when, _)| when.elapsed() >= CARRIES_ON_AFTER)
         });
-        let late = self.observer.look(&jobs, INTERRUPT_PATIENCE);
-        let has_signal = looked.is_some();
-        drop(looked);
-        if has_signal && !jobs.is_empty() {
-            (self.voice.notice)(&format!("got {}; this is what the ranks were doing", signals::name(signal)));
+        if jobs.is_empty() {
+            return;
         }
+        let late = self.observer.look(&jobs, INTERRUPT_PATIENCE);
+        after_look();
         for job in jobs {
             let (stored, _) = self.observer.judge_after_look(&job, late.is_empty(), Occasion::Interrupted);
             let progress = self.observer.job(&job.key).map_or(0, |job| progress(&job));
@@ -181,7 +204,9 @@ impl Coordinator {
         for request in self.requests.read() {
             let Request::Stop { job } = request else { continue };
             let is_ending = self.observer.contents.reports.get(&job).is_some_and(|stored| stored.ends_job);
-            let Some(job) = self.observer.job(&job).filter(|job| is_running(job) && !is_ending) else { continue };
+            let Some(job) = self.observer.job(&job).filter(|job| self.observer.still_runs(job) && !is_ending) else {
+                continue;
+            };
             let late = self.observer.look(std::slice::from_ref(&job), STACKS_PATIENCE);
             let (stored, _) = self.observer.judge_after_look(&job, late.is_empty(), Occasion::Interrupted);
             self.publish(StoredReport { ends_job: true, ..stored }, true);
@@ -295,4 +320,13 @@ impl Coordinator {
 
 fn progress(job: &Job) -> u64 {
     job.processes().fold(0, |sum, process| sum.wrapping_add(process.recording.progress))
+}
+
+/// Whether the job finished or failed by itself, so that no signal to the command explains its end.
+fn has_own_end(job: &Job) -> bool {
+    let is_fault = |cause| matches!(cause, Cause::Signal { number, from_outside: false } if number != libc::SIGPIPE);
+    let has_failed = |process: &record::Process| {
+        process.recording.abort.is_some() || process.ending.as_ref().is_some_and(|ending| is_fault(ending.cause))
+    };
+    has_finalized(job) || job.processes().any(has_failed)
 }

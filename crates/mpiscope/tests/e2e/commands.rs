@@ -1,10 +1,11 @@
 //! What each command does when nothing goes wrong with mpiscope itself.
 
 use std::fs;
+use std::io::{BufRead, BufReader};
 use std::os::unix::fs::PermissionsExt;
 
 use crate::puppet::{Puppet, RANKS, cites, findings, line_of};
-use crate::support::{MPISCOPE, Mpi, Scratch, wait_for};
+use crate::support::{MPISCOPE, Mpi, Scratch, open_terminal, wait_for};
 
 #[test]
 fn a_clean_run_says_one_line_and_keeps_its_files_private() {
@@ -96,6 +97,41 @@ fn status_shows_a_hung_job_that_is_only_reported_and_stop_ends_it() {
         puppet.scratch.mpiscope(&["stop", "run"]).expect_status(2).expect_message("no MPI job is running");
         puppet.expect_nothing_left();
     }
+}
+
+#[test]
+fn status_on_a_terminal_refreshes_until_the_run_ends() {
+    let puppet = Puppet::new(Mpi::OpenMpi);
+    let running = puppet.start(&[], "finish");
+    let (screen, terminal) = open_terminal();
+    let mut status = puppet
+        .scratch
+        .command("timeout")
+        .args(["120", MPISCOPE, "status", "run"])
+        .env("TERM", "xterm")
+        .stdout(terminal)
+        .spawn()
+        .unwrap();
+    let mut lines = BufReader::new(screen).lines().map_while(Result::ok);
+    assert!(lines.by_ref().filter(|line| line.contains("running for")).nth(1).is_some());
+    puppet.release("a");
+    assert_eq!(lines.filter(|line| line.contains("ended with status 0")).count(), 1);
+    assert!(status.wait().unwrap().success());
+    running.finish().expect_status(0);
+}
+
+#[test]
+fn a_deadlock_across_two_nodes_is_proven_and_ended() {
+    let puppet = Puppet::new(Mpi::Mpich);
+    puppet.release("a");
+    // A host name of its own gives rank 1 its own agent, which only the run folder can reach.
+    let elsewhere = ["unshare", "--map-root-user", "--uts", "sh", "-c", "hostname elsewhere; exec ./puppet a deadlock"];
+    let job = [&["./puppet", "a", "deadlock", ":", "-n", "1"][..], &elsewhere].concat();
+    let mut command = puppet.scratch.run_command(&[], &puppet.mpi.launch(1, &job));
+    puppet.scratch.start(command.env("UCX_TLS", "self,sysv")).finish().expect_status(67);
+    assert_eq!(puppet.scratch.path("run/1/nodes").read_dir().unwrap().count(), 2 * 3);
+    assert_eq!(puppet.scratch.report()["verdict"]["certainty"], "proven");
+    puppet.expect_nothing_left();
 }
 
 #[test]

@@ -173,6 +173,17 @@ fn a_disk_that_fills_up_is_named_and_the_job_goes_on() {
 }
 
 #[test]
+fn stop_works_on_a_full_disk() {
+    let puppet = Puppet::new(Mpi::Mpich);
+    let script = r#"mkdir run; mount -t tmpfs -o size=256k tmpfs run
+        "$MPISCOPE" run --out run $JOB &
+        until "$MPISCOPE" status run 2>&1 | grep -q 'puppet, 2 ranks'; do sleep 0.01; done
+        cat /dev/zero >run/filler || "$MPISCOPE" stop run"#;
+    with_private_mounts(&puppet, "finish", script).expect_status(0).expect_message("puppet has ended");
+    wait_for("all processes to end", || puppet.scratch.processes().is_empty().then_some(()));
+}
+
+#[test]
 fn small_shared_memory_is_left_to_mpi() {
     let puppet = Puppet::new(Mpi::Mpich);
     let script = r#"mount -t tmpfs -o size=64m tmpfs /dev/shm

@@ -1,14 +1,13 @@
 //! The command gets its signals, streams and status as if mpiscope were not there.
 
-use std::fs::{self, File};
+use std::fs;
 use std::io::Write;
-use std::os::fd::{FromRawFd, OwnedFd};
 use std::os::unix::process::CommandExt;
 
 use libc::{SIGINT, SIGTERM, SIGUSR1};
 
 use crate::puppet::{Puppet, RANKS};
-use crate::support::{MPISCOPE, Mpi, Running, Scratch, wait_for};
+use crate::support::{MPISCOPE, Mpi, Running, Scratch, open_terminal, wait_for};
 
 /// Prints a line for each SIGTERM. SIGUSR1 ends it, and mpiscope passes that on last.
 const COUNTER: &str = r#"#include <signal.h>
@@ -77,16 +76,7 @@ fn a_job_that_checkpoints_on_sigterm_goes_on_to_its_own_result() {
 fn ctrl_c_on_a_terminal_reports_what_each_rank_was_doing() {
     for mpi in Mpi::ALL {
         let puppet = Puppet::new(mpi);
-        let (mut master, mut slave) = (0, 0);
-        // SAFETY: the two integers are valid for writing, and the descriptors have no other owner.
-        let (mut keyboard, terminal) = unsafe {
-            assert_eq!(
-                libc::openpty(&mut master, &mut slave, std::ptr::null_mut(), std::ptr::null(), std::ptr::null()),
-                0
-            );
-            (File::from_raw_fd(master), OwnedFd::from_raw_fd(slave))
-        };
-        // The outer process leads a group, so `setsid` forks, and the pid is another.
+        let (mut keyboard, terminal) = open_terminal();
         let mut command = puppet.scratch.command("setsid");
         command.args(["--ctty", "--wait", MPISCOPE, "run", "--out", "run"]).args(puppet.job("a", "finish"));
         let running = puppet.scratch.start(with_default_sigint(command.stdin(terminal)));

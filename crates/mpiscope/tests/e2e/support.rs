@@ -2,6 +2,8 @@
 
 use std::ffi::OsStr;
 use std::fs::{self, File};
+use std::os::fd::{AsRawFd, FromRawFd};
+use std::os::unix::fs::OpenOptionsExt;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
@@ -174,6 +176,20 @@ impl Drop for Scratch {
             std::thread::sleep(Duration::from_millis(10));
         }
     }
+}
+
+/// The user's end of a new terminal, and the program's.
+pub fn open_terminal() -> (File, File) {
+    let user = File::options().read(true).write(true).custom_flags(libc::O_NOCTTY).open("/dev/ptmx").unwrap();
+    // SAFETY: no memory is passed, and the new descriptor has no other owner.
+    let program = unsafe {
+        libc::unlockpt(user.as_raw_fd());
+        let descriptor =
+            libc::ioctl(user.as_raw_fd(), libc::TIOCGPTPEER, libc::O_RDWR | libc::O_NOCTTY | libc::O_CLOEXEC);
+        assert!(descriptor >= 0);
+        File::from_raw_fd(descriptor)
+    };
+    (user, program)
 }
 
 pub fn is_agent(process: &Stat) -> bool {

@@ -36,7 +36,8 @@ fn the_call_is_underlined_in_each_language() {
         103 |       call halo('!') ! edges
             |       -------------- here
         solver (4 ranks, Open MPI 4.1.4) ended after 812 MPI calls
-    "#]].assert_eq(&calls_on(&[
+    "#]]
+    .assert_eq(&calls_on(&[
         ("a.f90", "MPI_Recv", "  if (mpi_recv_count > 0) CALL MPI_RECV(x, n) ! wait"),
         ("a.py", "MPI_Allreduce", "allreduce = comm.allreduce(x)"),
         ("a.c", "MPI_Send", "\tif (温度 > é)\tMPI_Send(x);"),
@@ -77,7 +78,8 @@ fn places_on_one_line_are_merged() {
            |             -------- rank 2: waits for rank 0
            |   called from main (a.c:30)
         solver (4 ranks, Open MPI 4.1.4) ended after 812 MPI calls
-    "#]].assert_eq(&brief(&job_with(vec![
+    "#]]
+    .assert_eq(&brief(&job_with(vec![
         place(0, "MPI_Recv", "waits for rank 1", &path(31, 20)),
         place(1, "MPI_Recv", "waits for rank 2", &path(13, 20)),
         place(2, "MPI_Recv", "waits for rank 0", &path(13, 30)),
@@ -100,7 +102,8 @@ fn what_is_unknown_is_left_out() {
            | no path
         solver (4 ranks, Open MPI 4.1.4) ended after 812 MPI calls
         hint: solver has no line information: build it with -g to see source lines
-    "#]].assert_eq(&brief(&job_with(vec![
+    "#]]
+    .assert_eq(&brief(&job_with(vec![
         place(0, "MPI_Recv", "no source", &[Location { source: None, ..at("f", "a.c", 7, "") }]),
         place(1, "MPI_Recv", "no line", &[in_module(Some("f"), "solver"), in_module(Some("main"), "solver")]),
         place(2, "MPI_Recv", "no symbol", &[in_module(None, "libhalo.so"), in_module(None, "solver")]),
@@ -119,7 +122,8 @@ fn the_programs_own_callers_outlast_a_librarys() {
            | called from N_VDotProd_Parallel < N_VDotProd_Parallel < N_VDotProd_Parallel < ... < main (a.c:200)
         solver (4 ranks, Open MPI 4.1.4) ended after 812 MPI calls
         `mpiscope report --full` shows more
-    "#]].assert_eq(&brief(&job_with(vec![place(0, "MPI_Allreduce", "waits", &path)])));
+    "#]]
+    .assert_eq(&brief(&job_with(vec![place(0, "MPI_Allreduce", "waits", &path)])));
 }
 
 proptest! {

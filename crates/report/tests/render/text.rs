@@ -34,7 +34,8 @@ fn brief_report() {
         `mpiscope report --full` shows more
         verdict: likely the MPI library (Open MPI 4.1.4, shared memory), not your program: its calls match
         next: try another transport with `--mca btl self,tcp`
-    "#]].assert_eq(&brief(&lost_message()));
+    "#]]
+    .assert_eq(&brief(&lost_message()));
 }
 
 #[test]
@@ -75,20 +76,24 @@ fn full_report() {
             epoll_wait (libc.so.6+0x1a2b)
         verdict: likely the MPI library (Open MPI 4.1.4, shared memory), not your program: its calls match
         next: try another transport with `--mca btl self,tcp`
-    "#]].assert_eq(&plain(&job_text(&lost_message(), Detail::Full)));
+    "#]]
+    .assert_eq(&plain(&job_text(&lost_message(), Detail::Full)));
 }
 
 #[test]
 fn clean_jobs_take_one_line() {
     expect![[r#"
         mpiscope: no problem found in solver (4 ranks, 812 MPI calls)
-    "#]].assert_eq(&brief(&clean_job()));
+    "#]]
+    .assert_eq(&brief(&clean_job()));
     expect![[r#"
         mpiscope: no problem found in 2,000 jobs (8,000 ranks, 1,624,000 MPI calls)
-    "#]].assert_eq(&plain(&text(&run_of(vec![clean_job(); 2000]), Detail::Brief)));
+    "#]]
+    .assert_eq(&plain(&text(&run_of(vec![clean_job(); 2000]), Detail::Brief)));
     expect![[r#"
         mpiscope: no MPI job was recorded
-    "#]].assert_eq(&plain(&text(&run_of(vec![]), Detail::Brief)));
+    "#]]
+    .assert_eq(&plain(&text(&run_of(vec![]), Detail::Brief)));
 }
 
 #[test]
@@ -97,11 +102,13 @@ fn notes_wait_for_the_full_report() {
     let run = run_of(vec![JobReport { findings: vec![note], ..clean_job() }]);
     expect![[r#"
         mpiscope: no problem found in solver (4 ranks, 812 MPI calls); `mpiscope report --full` has 1 note
-    "#]].assert_eq(&plain(&text(&run, Detail::Brief)));
+    "#]]
+    .assert_eq(&plain(&text(&run, Detail::Brief)));
     expect![[r#"
         note[oversubscribed]: 4 ranks share 2 cores
         solver (4 ranks, Open MPI 4.1.4) ended after 812 MPI calls
-    "#]].assert_eq(&plain(&text(&run, Detail::Full)));
+    "#]]
+    .assert_eq(&plain(&text(&run, Detail::Full)));
 }
 
 #[test]
@@ -112,7 +119,8 @@ fn missing_data_is_not_called_clean() {
         warning[damaged-recording]: node1.log is cut short
 
         mpiscope: no problem found in what was recorded of solver (4 ranks, 812 MPI calls)
-    "#]].assert_eq(&plain(&text(&run, Detail::Brief)));
+    "#]]
+    .assert_eq(&plain(&text(&run, Detail::Brief)));
 }
 
 #[test]
@@ -125,7 +133,8 @@ fn an_interrupted_job_among_clean_ones_says_what_its_ranks_did() {
         job 2 of 3: solver
         solver (4 ranks, Open MPI 4.1.4) was interrupted after 812 MPI calls:
           ranks 0-3: computing
-    "#]].assert_eq(&plain(&text(&run_of(vec![clean_job(), interrupted, clean_job()]), Detail::Brief)));
+    "#]]
+    .assert_eq(&plain(&text(&run_of(vec![clean_job(), interrupted, clean_job()]), Detail::Brief)));
 }
 
 #[test]
