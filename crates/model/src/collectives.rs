@@ -3,8 +3,11 @@
 use record::{CollectiveCall, NO_PEER, Needs, Operation, OperationKind, Process};
 use rustc_hash::FxHashMap;
 
-use crate::prospect::{RankSets, SetKey};
+use crate::prospect::RankSets;
 use crate::{Job, Member, Need, Prospect, Rank, ScopeIndex, Scopes, procedure};
+
+/// Members examined for a meeting once all of them would cost too much. One absent rank proves a wait.
+const SAMPLED_MEMBERS: usize = 16;
 
 /// A collective call, by all that its members must agree on.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -16,11 +19,18 @@ struct Meeting<'a> {
     root: i32,
 }
 
+#[derive(Clone, Copy)]
+struct Absent {
+    set: u32,
+    /// Else the set holds only the first few.
+    is_whole: bool,
+}
+
 pub(crate) struct Arrivals<'m, 'a> {
     job: &'a Job,
     scopes: &'m Scopes<'a>,
-    /// The set of absent ranks, for a meeting and one group of its scope or both.
-    absent: FxHashMap<(Meeting<'a>, Option<usize>), u32>,
+    /// By the meeting and the set of ranks that were examined.
+    absent: FxHashMap<(Meeting<'a>, u32), Absent>,
     /// The rounds of persistent collectives, by rank, scope id and ordinal.
     rounds: FxHashMap<(Rank, u64, u64), u32>,
     /// Each rank's kept collective calls, indexed when first needed.
@@ -43,7 +53,6 @@ impl<'m, 'a> Arrivals<'m, 'a> {
     pub fn prospect(&mut self, member: Member, operation: &Operation, sets: &mut RankSets) -> Prospect {
         let Some(process) = self.job.process(member.rank).filter(|_| !operation.idle) else { return Prospect::DONE };
         let (scopes, inter) = (self.scopes, member.view.remote_size > 0);
-        let joined = scopes.get(member.scope);
         let meeting = Meeting {
             scope: member.scope,
             ordinal: operation.ordinal,
@@ -51,11 +60,12 @@ impl<'m, 'a> Arrivals<'m, 'a> {
             procedure: procedure(process, operation.site),
             root: if inter { NO_PEER } else { operation.peer },
         };
-        let absent = self.absent_set(meeting, None, || joined.ranks().collect(), sets);
-        if sets.get(absent).is_empty() {
-            let members = sets.shared(SetKey::Members(member.scope), || joined.ranks().collect());
+        let members = sets.members(scopes, member);
+        let Absent { set: absent, is_whole } = self.absent_among(members, meeting, sets);
+        let first_absent = sets.get(absent).first().copied();
+        if is_whole && first_absent.is_none() {
             let prospect = Prospect::matched(Need::AllOf(members));
-            return if sets.get(members).len() as u32 == member.view.size + member.view.remote_size {
+            return if sets.get(members).len() == member.view.size as usize + member.view.remote_size as usize {
                 prospect
             } else {
                 prospect.doubted()
@@ -72,34 +82,35 @@ impl<'m, 'a> Arrivals<'m, 'a> {
                 (!sources.is_empty()).then(|| Need::AllOf(sets.add(sources)))
             }
             // The set is in the scope's order. Its first rank stands for all the lower ones.
-            Needs::LowerRanks => {
-                let first = sets.get(absent)[0];
-                let place = scopes.member_of(first, member.scope).map(|first| first.view.rank);
-                place.filter(|&place| place < member.view.rank).map(|_| Need::One(first))
-            }
-            Needs::Everyone if inter => {
-                let peers = || scopes.peers(member).iter().flatten().copied().collect();
-                let set = self.absent_set(meeting, Some(member.peer_group()), peers, sets);
+            Needs::LowerRanks => first_absent
+                .filter(|&first| {
+                    scopes.member_of(first, member.scope).is_some_and(|first| first.view.rank < member.view.rank)
+                })
+                .map(Need::One),
+            Needs::Everyone => {
+                let sources = if inter { sets.peers(scopes, member) } else { members };
+                let set = self.absent_among(sources, meeting, sets).set;
                 (!sets.get(set).is_empty()).then_some(Need::AllOf(set))
             }
-            Needs::Everyone => Some(Need::AllOf(absent)),
         };
-        Prospect { necessary, ..Prospect::unmatched(Need::AllOf(absent), false) }
+        let possible = Need::AllOf(if is_whole { absent } else { members });
+        if first_absent.is_none() && necessary.is_none() {
+            return Prospect::unclear(possible);
+        }
+        Prospect { necessary, ..Prospect::unmatched(possible, false) }
     }
 
-    fn absent_set(
-        &mut self,
-        meeting: Meeting<'a>,
-        group: Option<usize>,
-        ranks: impl FnOnce() -> Vec<Rank>,
-        sets: &mut RankSets,
-    ) -> u32 {
-        if let Some(&set) = self.absent.get(&(meeting, group)) {
-            return set;
+    fn absent_among(&mut self, ranks: u32, meeting: Meeting<'a>, sets: &mut RankSets) -> Absent {
+        if let Some(&absent) = self.absent.get(&(meeting, ranks)) {
+            return absent;
         }
-        let set = sets.add(ranks().into_iter().filter(|&rank| !self.has_arrived(rank, meeting)).collect());
-        self.absent.insert((meeting, group), set);
-        set
+        let count = sets.get(ranks).len();
+        let is_whole = count <= SAMPLED_MEMBERS || sets.affords(count);
+        let examined = sets.get(ranks).iter().take(if is_whole { count } else { SAMPLED_MEMBERS });
+        let found = examined.copied().filter(|&rank| !self.has_arrived(rank, meeting)).collect();
+        let absent = Absent { set: sets.add(found), is_whole };
+        self.absent.insert((meeting, ranks), absent);
+        absent
     }
 
     /// A rank that made another call in this place of the sequence has not arrived, and never will.

@@ -3,6 +3,8 @@
 //! Members may make one collective call from different sites. So a difference of sites counts only
 //! if the sequences agree better once one is shifted, as they do after a skipped call.
 
+use std::cmp::Reverse;
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use record::{Checkpoint, Flow, Process, SiteId, UNKNOWN_BYTES};
@@ -13,11 +15,12 @@ use crate::{Member, Model, Rank, ScopeIndex, procedure, site_key};
 /// Calls compared after a difference, and the largest shift tried.
 const WINDOW: usize = 24;
 const LARGEST_SHIFT: usize = 12;
-/// Of the ways in which members differ, the most common are compared.
-const COMPARED_VARIANTS: usize = 16;
+/// A larger count of calls is damage.
+const MOST_CALLS: u64 = 1 << 60;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Disagreement {
+    /// Before the kept history it also stands for `Root`: checkpoints hash the two together.
     Procedure,
     Root,
     Size,
@@ -42,7 +45,7 @@ pub struct Divergence {
     pub scope: ScopeIndex,
     pub disagreement: Disagreement,
     /// The call's place in the scope's sequence: one number within the kept history, else a range.
-    pub ordinals: std::ops::RangeInclusive<u64>,
+    pub ordinals: RangeInclusive<u64>,
     /// The majority, then those that differ from it.
     pub sides: [Side; 2],
 }
@@ -68,6 +71,14 @@ impl Step<'_> {
     }
 }
 
+/// Where two variants part.
+struct Difference {
+    disagreement: Disagreement,
+    ordinals: RangeInclusive<u64>,
+    /// Both have kept the call.
+    is_kept: bool,
+}
+
 /// Members with one sequence of calls.
 struct Variant<'a> {
     ranks: Vec<Rank>,
@@ -79,11 +90,15 @@ struct Variant<'a> {
 
 impl<'a> Variant<'a> {
     fn first_kept(&self) -> u64 {
-        (self.member.view.collectives + 1).saturating_sub(self.steps.len() as u64)
+        self.calls() - self.steps.len() as u64 + 1
+    }
+
+    fn calls(&self) -> u64 {
+        self.member.view.collectives
     }
 
     fn from(&self, ordinal: u64) -> &[Step<'a>] {
-        self.steps.get((ordinal - self.first_kept()) as usize..).unwrap_or_default()
+        usize::try_from(ordinal - self.first_kept()).ok().and_then(|start| self.steps.get(start..)).unwrap_or_default()
     }
 
     /// Calls by site key, over the whole run.
@@ -94,10 +109,10 @@ impl<'a> Variant<'a> {
         tallies.map(|channel| (site_key(self.process, channel.site), (channel.count, channel.site))).collect()
     }
 
-    fn side(&self, key: Option<u64>, root: i32, bytes: u64) -> Side {
+    fn side(&self, ranks: Vec<Rank>, key: Option<u64>, root: i32, bytes: u64) -> Side {
         let site = self.process.code.sites.iter().position(|site| Some(site.key) == key).map(|site| site as SiteId);
         let calls_from_site = key.and_then(|key| Some(self.tallies().get(&key)?.0)).unwrap_or(0);
-        Side { ranks: self.ranks.clone(), site, root, bytes, calls_from_site }
+        Side { ranks, site, root, bytes, calls_from_site }
     }
 
     fn checkpoint(&self, ordinal: u64) -> Option<Checkpoint> {
@@ -109,23 +124,41 @@ impl Model<'_> {
     /// `None` if the members agree as far as all of them have come.
     pub fn divergence(&self, scope: ScopeIndex) -> Option<Divergence> {
         let variants = self.variants(scope);
-        let (majority, others) = variants.split_first()?;
-        let mut found: Vec<Divergence> =
-            others.iter().take(COMPARED_VARIANTS).filter_map(|other| compare(scope, majority, other)).collect();
-        found.sort_by_key(|divergence| *divergence.ordinals.start());
-        let mut found = found.into_iter();
-        let mut first = found.next()?;
-        // Members that differ at the same call in the same way may still differ in how far they have come.
-        let is_alike =
-            |other: &Divergence| (&other.ordinals, other.sides[1].root) == (&first.ordinals, first.sides[1].root);
-        let alike: Vec<Rank> = found.filter(is_alike).flat_map(|other| other.sides[1].ranks.clone()).collect();
-        first.sides[1].ranks.extend(alike);
-        let agreeing = others.iter().take(COMPARED_VARIANTS).filter(|other| {
-            compare(scope, majority, other).is_none_or(|other| other.ordinals.start() > first.ordinals.end())
-                && other.member.view.collectives >= *first.ordinals.end()
+        // Two members that disagree imply two such neighbours in the order of progress, whose
+        // histories also overlap most. Pairs with the largest variant come first, and win ties.
+        let largest = variants.first()?;
+        let mut by_progress: Vec<&Variant> = variants.iter().collect();
+        by_progress.sort_by_key(|variant| Reverse(variant.calls()));
+        let neighbours = by_progress.windows(2).map(|pair| [pair[0], pair[1]]);
+        let pairs = variants[1..].iter().map(|other| [largest, other]).chain(neighbours);
+        let (pair, Difference { disagreement, ordinals, is_kept }) = pairs
+            .filter_map(|pair| Some((pair, compare(pair[0], pair[1])?)))
+            .min_by_key(|(_, Difference { ordinals, disagreement, .. })| {
+                (*ordinals.end(), *disagreement == Disagreement::Site, Reverse(*ordinals.start()))
+            })?;
+
+        // Members that made the same call there may still differ in how far they have come.
+        let mut sides = pair.map(|variant| (variant, variant.ranks.clone()));
+        for other in variants.iter().filter(|&other| pair.iter().all(|&variant| !std::ptr::eq(variant, other))) {
+            let differs =
+                |variant| compare(variant, other).is_some_and(|found| found.ordinals.start() <= ordinals.end());
+            match pair.map(differs) {
+                [false, true] => sides[0].1.extend(&other.ranks),
+                [true, false] => sides[1].1.extend(&other.ranks),
+                _ => {}
+            }
+        }
+        sides.sort_by_key(|(_, ranks)| Reverse(ranks.len()));
+        let missed = if is_kept { None } else { missed_site(sides[0].0, sides[1].0) };
+        let sides = sides.map(|(variant, ranks)| {
+            if is_kept {
+                let step = variant.from(*ordinals.start())[0];
+                variant.side(ranks, Some(step.key), step.root, step.bytes)
+            } else {
+                variant.side(ranks, missed, record::NO_PEER, UNKNOWN_BYTES)
+            }
         });
-        first.sides[0].ranks.extend(agreeing.flat_map(|other| &other.ranks));
-        Some(first)
+        Some(Divergence { scope, disagreement, ordinals, sides })
     }
 
     /// The largest first.
@@ -136,6 +169,9 @@ impl Model<'_> {
             let (Some(process), Some(member)) = (self.job.process(rank), self.scopes.member_of(rank, scope)) else {
                 continue;
             };
+            if process.recording.torn {
+                continue;
+            }
             let (log, view) = (&process.recording.collectives, member.view);
             // Ranks of one node share equal logs, which saves reading each.
             let storage = (
@@ -160,31 +196,22 @@ impl Model<'_> {
             });
             variants[index].ranks.push(rank);
         }
-        variants.retain(|variant| {
-            !variant.process.recording.torn && variant.steps.len() as u64 <= variant.member.view.collectives
-        });
-        variants.sort_by_key(|variant| std::cmp::Reverse((variant.ranks.len(), variant.member.view.collectives)));
+        variants.retain(|variant| (variant.steps.len() as u64..MOST_CALLS).contains(&variant.calls()));
+        variants.sort_by_key(|variant| Reverse((variant.ranks.len(), variant.calls())));
         variants
     }
 }
 
-fn compare(scope: ScopeIndex, first: &Variant, second: &Variant) -> Option<Divergence> {
+fn compare(first: &Variant, second: &Variant) -> Option<Difference> {
     let start = first.first_kept().max(second.first_kept());
     let (a, b) = (first.from(start), second.from(start));
-    let within = a.iter().zip(b).enumerate().find_map(|(index, (one, other))| {
+    let within = (0..).zip(a.iter().zip(b)).find_map(|(index, (one, other))| {
         let by_site = || (one.key != other.key && is_shifted(&a[index..], &b[index..])).then_some(Disagreement::Site);
-        Some((index, one.conflict(other).or_else(by_site)?))
+        let (disagreement, ordinal) = (one.conflict(other).or_else(by_site)?, start + index as u64);
+        Some(Difference { disagreement, ordinals: ordinal..=ordinal, is_kept: true })
     });
-    // Sequences that are out of step where the history starts were so before.
-    let may_be_earlier = start > 1 && within.is_none_or(|(index, _)| index < WINDOW);
-    let earlier = may_be_earlier.then(|| before_history(scope, first, second, start)).flatten();
-    earlier.or_else(|| {
-        let (index, disagreement) = within?;
-        let ordinal = start + index as u64;
-        let sides = [(first, a[index]), (second, b[index])]
-            .map(|(variant, step)| variant.side(Some(step.key), step.root, step.bytes));
-        Some(Divergence { scope, disagreement, ordinals: ordinal..=ordinal, sides })
-    })
+    let earlier = (start > 1).then(|| before_history(first, second, start, within.as_ref())).flatten();
+    earlier.map(|(disagreement, ordinals)| Difference { disagreement, ordinals, is_kept: false }).or(within)
 }
 
 /// Whether dropping a few calls from one sequence makes it agree better with the other.
@@ -204,46 +231,69 @@ fn is_shifted(a: &[Step], b: &[Step]) -> bool {
     })
 }
 
-fn before_history(scope: ScopeIndex, first: &Variant, second: &Variant, start: u64) -> Option<Divergence> {
+/// `start` is the first call that both have kept, and `within` their first difference from there on.
+fn before_history(
+    first: &Variant,
+    second: &Variant,
+    start: u64,
+    within: Option<&Difference>,
+) -> Option<(Disagreement, RangeInclusive<u64>)> {
     let stride = first.member.view.stride.max(second.member.view.stride).max(1);
-    let pairs = (1..)
-        .map_while(|step| Some((step * stride, first.checkpoint(step * stride)?, second.checkpoint(step * stride)?)));
+    let pairs = (stride..=first.calls().min(second.calls()))
+        .step_by(usize::try_from(stride).ok()?)
+        .map_while(|ordinal| Some((ordinal, first.checkpoint(ordinal)?, second.checkpoint(ordinal)?)));
     let first_unequal =
         |part: fn(Checkpoint) -> u32| pairs.clone().find(|&(_, a, b)| part(a) != part(b)).map(|(ordinal, ..)| ordinal);
     let (unequal_calls, unequal_sites) = (first_unequal(|point| point.calls), first_unequal(|point| point.sites));
-    let compared_up_to = pairs.last().map_or(0, |(ordinal, ..)| ordinal);
+    let agreed_up_to = unequal_sites
+        .map_or_else(|| pairs.clone().last().map_or(0, |(ordinal, ..)| ordinal), |ordinal| ordinal - stride);
+
+    let (a, b) = (first.from(start), second.from(start));
+    let agreeing = within.map(|within| (within.ordinals.start() - start) as usize);
+    // A call skipped before the history shows only once a run of calls from one site ends.
+    let may_be_echo = agreeing.is_some_and(|length| {
+        [a, b].iter().any(|steps| steps[..=length].iter().all(|step| step.key == steps[0].key))
+            && is_shifted(&a[length..], &b[length..])
+    });
+    if let Some(end) = unequal_calls.filter(|end| end - stride + 1 < start) {
+        let is_explained = !may_be_echo && within.is_some_and(|within| *within.ordinals.start() <= end);
+        if !is_explained {
+            return Some((Disagreement::Procedure, end - stride + 1..=end));
+        }
+    }
+    // Sequences that were out of step before the history still are where it starts.
+    if agreeing.is_some_and(|length| length >= WINDOW) || agreed_up_to + 1 >= start {
+        return None;
+    }
 
     // Calls by site before the history starts. A site that only one side uses is that side's role.
-    let [a, b] = [first, second].map(|variant| {
+    let [one, other] = [first, second].map(|variant| {
         let mut tallies = variant.tallies();
-        variant
-            .from(start)
-            .iter()
-            .for_each(|step| drop(tallies.entry(step.key).and_modify(|(count, _)| *count = count.saturating_sub(1))));
+        for step in variant.from(start) {
+            tallies.entry(step.key).and_modify(|(count, _)| *count = count.saturating_sub(1));
+        }
         tallies
     });
-    let has_roles = a.len() != b.len() || a.keys().any(|key| !b.contains_key(key));
-    let is_uneven = a.iter().any(|(key, (count, _))| b.get(key).is_some_and(|(other, _)| other != count));
-    let (disagreement, ordinals) = match unequal_calls {
-        Some(ordinal) if ordinal - stride < start => (Disagreement::Procedure, ordinal - stride + 1..=ordinal),
-        _ => {
-            let is_out_of_step =
-                first.from(start).iter().zip(second.from(start)).take(WINDOW).any(|(a, b)| a.key != b.key);
-            if !is_uneven && !(is_out_of_step && unequal_sites.is_some() && !has_roles) {
-                return None;
-            }
-            let agreed_up_to = unequal_sites.map_or(compared_up_to, |ordinal| ordinal - stride);
-            let end = unequal_sites.filter(|_| !has_roles).map_or(start, |ordinal| ordinal.min(start));
-            (Disagreement::Site, Some(agreed_up_to + 1).filter(|&first| first <= end)?..=end)
-        }
+    let has_roles = one.len() != other.len() || one.keys().any(|key| !other.contains_key(key));
+    // A member that has yet to get there has made fewer calls, which is no sign of a fault.
+    let is_uneven = first.calls().min(second.calls()) + 1 >= start
+        && one.iter().any(|(key, (count, _))| other.get(key).is_some_and(|(theirs, _)| theirs != count));
+    let is_out_of_step = a.iter().zip(b).take(WINDOW).any(|(a, b)| a.key != b.key);
+    let end = match (unequal_sites.filter(|&ordinal| ordinal < start && !has_roles), within) {
+        (Some(ordinal), _) if is_uneven || is_out_of_step => ordinal,
+        _ if is_uneven => start,
+        (_, Some(within)) if may_be_echo && within.disagreement == Disagreement::Site => *within.ordinals.end(),
+        _ => return None,
     };
+    Some((Disagreement::Site, agreed_up_to + 1..=end))
+}
 
-    // The site that the side which is behind has missed most often.
-    let [ahead, behind] =
-        if first.member.view.collectives >= second.member.view.collectives { [first, second] } else { [second, first] };
+/// The key of the site that the side which is behind has missed most often.
+fn missed_site(first: &Variant, second: &Variant) -> Option<u64> {
+    let [ahead, behind] = if first.calls() >= second.calls() { [first, second] } else { [second, first] };
     let behind = behind.tallies();
-    let missed = |(key, (count, _)): (u64, (u64, SiteId))| Some((count.checked_sub(behind.get(&key)?.0 + 1)?, key));
-    let key = ahead.tallies().into_iter().filter_map(missed).max().map(|(_, key)| key);
-    let sides = [first, second].map(|variant| variant.side(key, record::NO_PEER, UNKNOWN_BYTES));
-    Some(Divergence { scope, disagreement, ordinals, sides })
+    let missed = |(key, (count, _)): (u64, (u64, SiteId))| {
+        Some((count.checked_sub(behind.get(&key)?.0).filter(|&lead| lead > 0)?, key))
+    };
+    ahead.tallies().into_iter().filter_map(missed).max().map(|(_, key)| key)
 }

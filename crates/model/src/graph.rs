@@ -4,7 +4,7 @@ use petgraph::Direction::{Incoming, Outgoing};
 use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::{Dfs, NodeFiltered};
 use record::{Life, OperationKind, Phase, Process, Wait};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::{Matching, Model, Need, Rank, is_send};
 
@@ -37,6 +37,8 @@ impl Stance {
                 let may_start_again = process.identity.sessions && process.watch.life == Life::Alive;
                 if may_start_again { Self::Active } else { Self::Finished }
             }
+            // A thread without a slot may be doing anything.
+            _ if recording.gaps.contains(&record::Gap::Threads) => Self::Active,
             _ if waits().count() > 0 && waits().all(|wait| matches!(wait, Wait::All | Wait::Any | Wait::Opaque)) => {
                 Self::Blocked
             }
@@ -89,6 +91,7 @@ struct Builder<'m, 'a> {
     reading: Reading,
     /// By the need, and whether only its active ranks count.
     sets: FxHashMap<(Need, bool), Option<NodeIndex>>,
+    abandoned: FxHashSet<(u32, u64)>,
 }
 
 fn node(rank: Rank) -> NodeIndex {
@@ -129,8 +132,11 @@ impl Builder<'_, '_> {
     fn add_possible(&mut self, rank: Rank, process: &Process) {
         for operation in self.model.holding_up(rank, process, self.stances[rank as usize]) {
             let prospect = self.model.prospect(rank, operation);
+            let is_abandoned = prospect.message.is_some_and(|message| self.abandoned.contains(&message));
             let parties = match prospect.parties {
-                Some(Need::One(sender)) if self.has_abandoned_send(sender, prospect.message) => Some(node(sender)),
+                Some(Need::One(sender)) if is_abandoned && self.stances[sender as usize] == Stance::Finished => {
+                    Some(node(sender))
+                }
                 parties => parties.and_then(|parties| self.need(parties, true)),
             };
             for target in prospect.possible.and_then(|need| self.need(need, false)).into_iter().chain(parties) {
@@ -138,21 +144,18 @@ impl Builder<'_, '_> {
             }
         }
     }
+}
 
-    /// Whether a rank has finalized without completing its large send of this message.
-    fn has_abandoned_send(&self, sender: Rank, message: Option<(u32, u64)>) -> bool {
-        let process = self
-            .model
-            .job
-            .process(sender)
-            .filter(|_| self.stances[sender as usize] == Stance::Finished && message.is_some());
-        let mut operations = (0..).zip(process.into_iter().flat_map(|process| &process.recording.operations));
-        operations.any(|(index, operation)| {
-            is_send(operation)
-                && operation.bytes > SURELY_BUFFERED_BYTES
-                && self.model.prospect(sender, index).message == message
-        })
-    }
+/// The messages whose senders have finalized without completing their large sends.
+fn abandoned_messages(model: &Model, stances: &[Stance]) -> FxHashSet<(u32, u64)> {
+    let finished = model.job.known().filter(|&(rank, _)| stances[rank as usize] == Stance::Finished);
+    let messages = finished.flat_map(|(rank, process)| {
+        (0..)
+            .zip(&process.recording.operations)
+            .filter(|(_, operation)| is_send(operation) && operation.bytes > SURELY_BUFFERED_BYTES)
+            .filter_map(move |(index, _)| model.prospect(rank, index).message)
+    });
+    messages.collect()
 }
 
 impl Model<'_> {
@@ -178,7 +181,9 @@ impl Model<'_> {
 impl WaitGraph {
     /// `stances` has an entry for each rank.
     pub fn new(model: &Model, stances: &[Stance], reading: Reading) -> Self {
-        let mut builder = Builder { model, stances, graph: DiGraph::new(), reading, sets: FxHashMap::default() };
+        let abandoned = abandoned_messages(model, stances);
+        let mut builder =
+            Builder { abandoned, model, stances, graph: DiGraph::new(), reading, sets: FxHashMap::default() };
         for &stance in stances {
             builder.graph.add_node(if stance == Stance::Active { Gate::All } else { Gate::Any });
         }

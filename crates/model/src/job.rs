@@ -8,9 +8,7 @@ use record::{Identity, Place, Process};
 use rustc_hash::FxHashMap;
 
 use crate::Rank;
-
-/// A world that claims to be larger is taken for damage, not given memory.
-const LARGEST_WORLD: u32 = 1 << 24;
+use crate::allowance::Allowance;
 
 /// One launcher's processes, and the worlds that they spawned or connected to.
 #[derive(Clone, Debug, Default)]
@@ -31,7 +29,7 @@ struct World {
 /// Under another MPI's launcher each process is rank 0 of 1, and only the launcher numbers them.
 fn place(identity: &Identity) -> Place {
     let places = [identity.world.filter(|world| world.size > 1), identity.launch.place];
-    let mut valid = places.into_iter().flatten().filter(|place| place.rank < place.size && place.size <= LARGEST_WORLD);
+    let mut valid = places.into_iter().flatten().filter(|place| place.rank < place.size);
     valid.next().unwrap_or(Place { rank: 0, size: 1 })
 }
 
@@ -86,19 +84,31 @@ impl Job {
 /// Launchers reuse their names, so the second process to claim a rank begins another job.
 fn worlds(mut processes: Vec<Arc<Process>>) -> Vec<World> {
     processes.sort_by_key(|process| (process.identity.init_entered, process.identity.pid));
-    let mut worlds = Vec::<World>::new();
-    let mut by_name = FxHashMap::<_, (Vec<usize>, Vec<usize>)>::default();
+    let mut claimed = Vec::<(String, u32, Vec<(Rank, &Arc<Process>)>)>::new();
+    let mut by_name = FxHashMap::<_, (Vec<usize>, FxHashMap<Rank, usize>)>::default();
     for process in &processes {
         let (launch, Place { rank, size }) = (&process.identity.launch, place(&process.identity));
-        let (generations, claims) =
-            by_name.entry((&launch.job, &launch.world, size)).or_insert_with(|| (Vec::new(), vec![0; size as usize]));
-        let generation = claims[rank as usize];
-        claims[rank as usize] += 1;
+        let (generations, claims) = by_name.entry((&launch.job, &launch.world, size)).or_default();
+        let generation = *claims.entry(rank).and_modify(|generation| *generation += 1).or_default();
         if generation == generations.len() {
-            generations.push(worlds.len());
-            worlds.push(World { job: format!("{}/{generation}", launch.job), ranks: vec![None; size as usize] });
+            generations.push(claimed.len());
+            claimed.push((format!("{}/{generation}", launch.job), size, Vec::new()));
         }
-        worlds[generations[generation]].ranks[rank as usize] = Some(Arc::clone(process));
+        claimed[generations[generation]].2.push((rank, process));
+    }
+
+    let mut allowance = Allowance::new(processes.len());
+    let mut worlds = Vec::new();
+    for (job, size, members) in claimed {
+        if allowance.grants(size.into(), members.len()) {
+            let mut ranks = vec![None; size as usize];
+            members.into_iter().for_each(|(rank, process)| ranks[rank as usize] = Some(Arc::clone(process)));
+            worlds.push(World { job, ranks });
+        } else {
+            // One unknown rank stands for all the others, so that the job never looks fully observed.
+            let known = members.into_iter().map(|(_, process)| Some(Arc::clone(process)));
+            worlds.push(World { job, ranks: known.chain([None]).collect() });
+        }
     }
 
     // A reused name may also come with another size; only a spawned world belongs to an earlier one.

@@ -1,6 +1,7 @@
 //! MPI's matching rules: which send meets which receive, which calls form a collective, and who
 //! waits for whom. It reads snapshots and takes time linear in their size.
 
+mod allowance;
 mod collectives;
 mod divergence;
 mod graph;
@@ -38,7 +39,7 @@ impl<'a> Model<'a> {
     pub fn new(job: &'a Job) -> Self {
         let scopes = Scopes::join(job);
         let traffic = Traffic::count(job, &scopes);
-        let mut sets = prospect::RankSets::default();
+        let mut sets = prospect::RankSets::new(job);
         let mut prospects: Vec<Vec<Prospect>> = job
             .ranks
             .iter()

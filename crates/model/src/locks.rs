@@ -7,10 +7,13 @@ use rustc_hash::FxHashMap;
 use crate::prospect::{RankSets, SetKey};
 use crate::{Job, Member, Need, Prospect, Rank, ScopeIndex, Scopes};
 
+/// Each lock is listed under its target, and again under `None`.
+type Listing = (ScopeIndex, OperationKind, Option<i32>);
+
 pub(crate) struct Holders<'m, 'a> {
     scopes: &'m Scopes<'a>,
     /// Locks for which their ranks are not waiting.
-    held: FxHashMap<ScopeIndex, Vec<(Rank, &'a Operation)>>,
+    held: FxHashMap<Listing, Vec<(Rank, &'a Operation)>>,
 }
 
 /// Whether two ranks cannot hold these locks at once.
@@ -32,7 +35,9 @@ impl<'m, 'a> Holders<'m, 'a> {
                     && !is_awaited()
                     && let Some(member) = scopes.member(rank, operation.scope)
                 {
-                    held.entry(member.scope).or_default().push((rank, operation));
+                    for target in [Some(operation.peer), None] {
+                        held.entry((member.scope, operation.kind, target)).or_default().push((rank, operation));
+                    }
                 }
             }
         }
@@ -40,12 +45,19 @@ impl<'m, 'a> Holders<'m, 'a> {
     }
 
     pub fn prospect(&self, member: Member, lock: &Operation, sets: &mut RankSets) -> Prospect {
-        let key = SetKey::Holders(member.scope, lock.peer, lock.kind == OperationKind::ExclusiveLock);
-        let rivals = self.held.get(&member.scope).into_iter().flatten().filter(|(_, other)| conflict(lock, other));
+        let is_exclusive = lock.kind == OperationKind::ExclusiveLock;
+        let kinds = [OperationKind::ExclusiveLock].into_iter().chain(is_exclusive.then_some(OperationKind::SharedLock));
+        let targets: &[_] = if lock.peer == ANY_SOURCE { &[None] } else { &[Some(lock.peer), Some(ANY_SOURCE)] };
+        let lists = kinds
+            .flat_map(|kind| targets.iter().filter_map(move |&target| self.held.get(&(member.scope, kind, target))));
+        let members = Need::AllOf(sets.members(self.scopes, member));
+        let key = SetKey::Holders(member.scope, lock.peer, is_exclusive);
+        if !sets.has(key) && !sets.affords(lists.clone().map(Vec::len).sum()) {
+            return Prospect::unclear(members);
+        }
+        let rivals = lists.flatten().filter(|(_, other)| conflict(lock, other));
         let holders = sets.shared(key, || rivals.map(|&(rank, _)| rank).collect());
-        let parties = self.scopes.peer(member, lock.peer).map(Need::One).unwrap_or_else(|| {
-            Need::AllOf(sets.shared(SetKey::Members(member.scope), || self.scopes.get(member.scope).ranks().collect()))
-        });
+        let parties = self.scopes.peer(member, lock.peer).map_or(members, Need::One);
         match sets.get(holders) {
             [] => Prospect::matched(parties),
             [only] if *only == member.rank => Prospect::matched(parties),

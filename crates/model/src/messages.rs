@@ -4,10 +4,10 @@
 //! wildcards several assignments may be legal. An operation counts as matched, or as unmatched, only
 //! if it is so under all of them.
 
-use record::{ANY_SOURCE, ANY_TAG, NO_PEER, Operation, OperationKind};
-use rustc_hash::FxHashMap;
+use record::{ANY_SOURCE, ANY_TAG, NO_PEER, Operation, OperationKind, Wait};
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::prospect::{RankSets, SetKey};
+use crate::prospect::RankSets;
 use crate::{Job, Matching, Member, Need, Prospect, Rank, ScopeIndex, Scopes, Traffic};
 
 /// What a receive accepts; `None` is a wildcard.
@@ -48,7 +48,7 @@ struct Inbox {
     /// Receives so far with a wildcard for the source only, and for the tag only.
     half_wild: [u64; 2],
     /// Sources of messages that are claimed and not yet being received.
-    claimed: Vec<Rank>,
+    claimed: FxHashSet<Rank>,
 }
 
 impl Inbox {
@@ -58,8 +58,12 @@ impl Inbox {
 
     /// Receives so far that accept every message of this pattern and have no others to take.
     fn surely_ahead(&self, pattern: Pattern) -> u64 {
+        self.surely_ahead_among(pattern, |_| true)
+    }
+
+    fn surely_ahead_among(&self, pattern: Pattern, counts: fn(&Pattern) -> bool) -> u64 {
         let available = self.tally(pattern).available;
-        let wider = pattern.and_wider().map(|wider| (wider, self.tally(wider)));
+        let wider = pattern.and_wider().filter(counts).map(|wider| (wider, self.tally(wider)));
         let untagged = |wider: Pattern| self.tally(Pattern { tag: None, ..wider }).untagged;
         wider
             .filter(|&(wider, tally)| tally.available == available && untagged(wider) == 0)
@@ -109,10 +113,10 @@ impl<'m, 'a> Matcher<'m, 'a> {
             for pattern in (Pattern { source: Some(message.source), tag: message.tag }).and_wider() {
                 let tally = inbox.tallies.entry(pattern).or_default();
                 if message.tag.is_some() {
-                    tally.available += message.count;
+                    tally.available = tally.available.saturating_add(message.count);
                     tally.first.get_or_insert(index);
                 } else {
-                    tally.untagged += message.count;
+                    tally.untagged = tally.untagged.saturating_add(message.count);
                 }
             }
         }
@@ -127,20 +131,14 @@ impl<'m, 'a> Matcher<'m, 'a> {
             _ if operation.peer == NO_PEER => Prospect::DONE,
             _ if operation.tag < ANY_TAG => Prospect::UNKNOWN,
             (OperationKind::Receive | OperationKind::Probe, None) if operation.peer == ANY_SOURCE => {
-                let peers = self.scopes.peers(member);
-                let group = sets.shared(SetKey::Group(member.scope, member.peer_group()), || {
-                    peers.iter().flatten().copied().collect()
-                });
-                let is_complete = sets.get(group).len() == peers.len();
-                let prospect = self.receive(member, operation, None, Need::AnyOf(group));
-                if is_complete { prospect } else { prospect.doubted() }
+                self.receive(member, operation, None, sets)
             }
             (_, None) => Prospect::UNKNOWN,
             (OperationKind::Receive | OperationKind::Probe | OperationKind::AwaitPost, Some(peer)) => {
-                self.receive(member, operation, Some(peer), Need::One(peer))
+                self.receive(member, operation, Some(peer), sets)
             }
             (OperationKind::ClaimedReceive, Some(peer)) => {
-                self.inboxes.entry((member.rank, member.scope)).or_default().claimed.push(peer);
+                self.inboxes.entry((member.rank, member.scope)).or_default().claimed.insert(peer);
                 Prospect::matched(Need::One(peer))
             }
             // Partitioned requests with one envelope pair up in the order of their creation, which is not kept.
@@ -158,7 +156,16 @@ impl<'m, 'a> Matcher<'m, 'a> {
         }
     }
 
-    fn receive(&mut self, member: Member, operation: &Operation, source: Option<Rank>, need: Need) -> Prospect {
+    fn receive(
+        &mut self,
+        member: Member,
+        operation: &Operation,
+        source: Option<Rank>,
+        sets: &mut RankSets,
+    ) -> Prospect {
+        let peers = sets.peers(self.scopes, member);
+        let are_peers_known = sets.get(peers).len() == self.scopes.peers(member).len();
+        let need = source.map_or(Need::AnyOf(peers), Need::One);
         let pattern = Pattern { source, tag: (operation.tag != ANY_TAG).then_some(operation.tag) };
         let inbox = self.inboxes.entry((member.rank, member.scope)).or_default();
         let (tally, ahead) = (inbox.tally(pattern), inbox.possibly_ahead(pattern));
@@ -172,7 +179,16 @@ impl<'m, 'a> Matcher<'m, 'a> {
                 }
             }
             _ if untagged == 0 && tally.available <= inbox.surely_ahead(pattern) + tally.narrower_surely => {
-                Prospect::unmatched(need, operation.kind != OperationKind::AwaitPost)
+                // While a message is under way, anyone's later one may overtake it, occupy the
+                // wildcard receive that was to take it, and so leave it to this one.
+                let from_one_source = inbox.surely_ahead_among(pattern, |wider| wider.source.is_some());
+                let necessary = if source.is_some() && tally.available <= from_one_source + tally.narrower_surely {
+                    Some(need)
+                } else {
+                    are_peers_known.then_some(Need::AnyOf(peers))
+                };
+                let necessary = necessary.filter(|_| operation.kind != OperationKind::AwaitPost);
+                Prospect { necessary, ..Prospect::unmatched(need, false) }
             }
             _ => Prospect::unclear(need),
         };
@@ -181,14 +197,14 @@ impl<'m, 'a> Matcher<'m, 'a> {
             let is_ordered = self.job.process(member.rank).is_some_and(|process| process.recording.threads.len() <= 1);
             inbox.post(pattern, prospect.matching, is_ordered && !operation.cancelled);
         }
-        prospect
+        if source.is_some() || are_peers_known { prospect } else { prospect.doubted() }
     }
 
     fn send(&mut self, member: Member, operation: &Operation, destination: Rank) -> Prospect {
         let need = Need::One(destination);
-        let history = self.job.process(member.rank).map_or(&[][..], |process| &process.recording.history);
-        let is_latest_call =
-            history.last().is_some_and(|call| (call.site, call.tag) == (operation.site, operation.tag));
+        // No send can have begun after the one in which the only thread is blocked.
+        let threads = self.job.process(member.rank).map_or(&[][..], |process| &process.recording.threads);
+        let is_latest = matches!(threads, [only] if only.wait == Wait::All && only.site == operation.site);
         let pattern = Pattern { source: Some(member.rank), tag: Some(operation.tag) };
         let inbox = self.inboxes.entry((destination, member.scope)).or_default();
         let tally = inbox.tally(pattern);
@@ -197,10 +213,12 @@ impl<'m, 'a> Matcher<'m, 'a> {
         // Its place among the outstanding messages of its envelope, at least and at most; 0 once it is received.
         let (earliest, latest) = match sent.filter(|_| operation.ordinal > 0) {
             Some(sent) => {
-                let place = (operation.ordinal + tally.available).saturating_sub(sent);
+                let place = operation.ordinal.saturating_add(tally.available).saturating_sub(sent);
                 (place, place)
             }
-            None => (u64::from(tally.available > 0 && is_latest_call), tally.available + untagged),
+            None if is_latest && tally.available > 0 => (tally.available, tally.available),
+            None if sent == Some(tally.available) => (1, tally.available),
+            None => (0, tally.available.saturating_add(untagged)),
         };
         let prospect = if latest <= inbox.surely_ahead(pattern) && !inbox.claimed.contains(&member.rank) {
             Prospect::matched(need)

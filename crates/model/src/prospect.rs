@@ -2,7 +2,12 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::{Rank, ScopeIndex};
+use crate::{Job, Member, Rank, ScopeIndex, Scopes};
+
+/// Ranks that may be examined for the sets of a job, for each of its ranks and operations and in
+/// addition. Without a bound, ranks that all wait for something different would cost their square.
+const EFFORT_PER_ENTRY: usize = 32;
+const SPARE_EFFORT: usize = 1 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Matching {
@@ -69,13 +74,38 @@ pub(crate) enum SetKey {
     Holders(ScopeIndex, i32, bool),
 }
 
-#[derive(Default)]
 pub(crate) struct RankSets {
     sets: Vec<Vec<Rank>>,
     by_key: FxHashMap<SetKey, u32>,
+    effort_left: usize,
 }
 
 impl RankSets {
+    pub fn new(job: &Job) -> Self {
+        let entries: usize = job.processes().map(|process| 1 + process.recording.operations.len()).sum();
+        Self { sets: Vec::new(), by_key: FxHashMap::default(), effort_left: SPARE_EFFORT + EFFORT_PER_ENTRY * entries }
+    }
+
+    /// Whether that many ranks may be examined for one more set.
+    pub fn affords(&mut self, ranks: usize) -> bool {
+        self.effort_left.checked_sub(ranks).map(|left| self.effort_left = left).is_some()
+    }
+
+    pub fn has(&self, key: SetKey) -> bool {
+        self.by_key.contains_key(&key)
+    }
+
+    /// The known members of a member's scope, in the scope's order.
+    pub fn members(&mut self, scopes: &Scopes, member: Member) -> u32 {
+        self.shared(SetKey::Members(member.scope), || scopes.get(member.scope).ranks().collect())
+    }
+
+    /// The known ranks among a member's peers.
+    pub fn peers(&mut self, scopes: &Scopes, member: Member) -> u32 {
+        let key = SetKey::Group(member.scope, member.peer_group());
+        self.shared(key, || scopes.peers(member).iter().flatten().copied().collect())
+    }
+
     pub fn get(&self, set: u32) -> &[Rank] {
         &self.sets[set as usize]
     }

@@ -3,6 +3,7 @@
 use record::{Bridge, BridgeKind, Scope, ScopeId, ScopeKind};
 use rustc_hash::FxHashMap;
 
+use crate::allowance::Allowance;
 use crate::{Job, Rank};
 
 pub type ScopeIndex = u32;
@@ -52,28 +53,35 @@ impl<'a> Scopes<'a> {
     pub(crate) fn join(job: &'a Job) -> Self {
         let links = pair_bridges(job);
         let mut scopes = Self { joined: Vec::new(), by_id: FxHashMap::default(), by_index: FxHashMap::default() };
-        let mut by_key = FxHashMap::default();
-        for (rank, process) in job.known() {
-            for view in &process.recording.scopes {
-                let sizes =
-                    if view.second_group { [view.remote_size, view.size] } else { [view.size, view.remote_size] };
-                // Members in worlds that the run did not see may be any number; they stay unknown.
-                if view.rank >= view.size || sizes.iter().any(|&size| size as usize > job.ranks.len().max(1 << 20)) {
-                    continue;
-                }
-                let link = view.bridge.map(|bridge| links.get(&bridge.id).copied().unwrap_or(bridge.id));
-                let alone = (sizes == [1, 0]).then_some(rank);
-                let index = *by_key.entry((view.lineage(), link, sizes, alone)).or_insert_with(|| {
+        let views =
+            job.known().flat_map(|(rank, process)| process.recording.scopes.iter().map(move |view| (rank, view)));
+        let views = views.filter(|(_, view)| view.rank < view.size).map(|(rank, view)| {
+            let sizes = if view.second_group { [view.remote_size, view.size] } else { [view.size, view.remote_size] };
+            let link = view.bridge.map(|bridge| links.get(&bridge.id).copied().unwrap_or(bridge.id));
+            let alone = (sizes == [1, 0]).then_some(rank);
+            (rank, view, sizes, (view.lineage(), link, sizes, alone))
+        });
+        let views: Vec<_> = views.collect();
+        let mut members = FxHashMap::<_, usize>::default();
+        views.iter().for_each(|&(.., key)| *members.entry(key).or_default() += 1);
+
+        let (mut by_key, mut allowance) = (FxHashMap::default(), Allowance::new(job.processes().count()));
+        for (rank, view, sizes, key) in views {
+            let index = *by_key.entry(key).or_insert_with(|| {
+                let places = u64::from(view.size) + u64::from(view.remote_size);
+                allowance.grants(places, members[&key]).then(|| {
                     scopes.joined.push(new_scope(job, rank, view, sizes));
                     scopes.joined.len() as ScopeIndex - 1
-                });
-                let joined = &mut scopes.joined[index as usize];
-                let earlier = joined.groups[usize::from(view.second_group)][view.rank as usize].replace(rank);
-                joined.is_certain &= !view.uncertain && earlier.is_none_or(|earlier| earlier == rank);
-                let member = Member { rank, scope: index, view };
-                scopes.by_id.insert((rank, view.id), member);
-                scopes.by_index.insert((rank, index), member);
-            }
+                })
+            });
+            // Operations on a scope that is left out stay unclear.
+            let Some(index) = index else { continue };
+            let joined = &mut scopes.joined[index as usize];
+            let earlier = joined.groups[usize::from(view.second_group)][view.rank as usize].replace(rank);
+            joined.is_certain &= !view.uncertain && earlier.is_none_or(|earlier| earlier == rank);
+            let member = Member { rank, scope: index, view };
+            scopes.by_id.insert((rank, view.id), member);
+            scopes.by_index.insert((rank, index), member);
         }
         scopes
     }

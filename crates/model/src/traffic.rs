@@ -71,7 +71,10 @@ impl Traffic {
                 });
                 match (pair, channel.flow) {
                     (Some(pair), Flow::Sent | Flow::Received) => counts.push(Count { pair, member, channel }),
-                    (Some(pair), _) => *traffic.partitioned.entry((pair, channel.tag)).or_default() += signed(channel),
+                    (Some(pair), _) => {
+                        let ready = traffic.partitioned.entry((pair, channel.tag)).or_default();
+                        *ready = ready.wrapping_add(signed(channel));
+                    }
                     // A peer that has forgotten the scope has moved its counts to the sketch.
                     (None, Flow::Sent | Flow::Received) if is_sketch_used && !channel.sketched => {
                         sketch.add(envelope(member, channel, channel.tag), signed(channel));
@@ -125,10 +128,19 @@ fn outstanding(counts: &[Count]) -> i64 {
 
 fn message(counts: &[Count], tag: Option<i32>, count: i64) -> Message {
     let (scope, source, destination) = counts[0].pair;
-    let covers = |channel: &&Channel| {
-        channel.flow == Flow::Sent && tag.is_none_or(|tag| (channel.tag..=channel.highest_tag).contains(&tag))
+    let covering = |flow| {
+        let covers = move |channel: &&Channel| {
+            channel.flow == flow && tag.is_none_or(|tag| (channel.tag..=channel.highest_tag).contains(&tag))
+        };
+        counts.iter().map(|count| count.channel).filter(covers)
     };
-    let mut senders: Vec<&Channel> = counts.iter().map(|count| count.channel).filter(covers).collect();
+    let mut senders: Vec<&Channel> = covering(Flow::Sent).collect();
+    let sent = match senders[..] {
+        [only] if !only.sketched => Some(only.count),
+        // If none has ever been received, all are outstanding.
+        _ => (senders.iter().all(|channel| channel.sketched) && covering(Flow::Received).next().is_none())
+            .then_some(count as u64),
+    };
     senders.sort_by_key(|channel| channel.sketched);
     // Where several sites have used a range of tags, the sketch does not say which one it was.
     let sender = senders
@@ -140,7 +152,7 @@ fn message(counts: &[Count], tag: Option<i32>, count: i64) -> Message {
         destination,
         tag,
         count: count as u64,
-        sent: None,
+        sent: sent.filter(|_| tag.is_some()),
         site: sender.map(|channel| channel.site),
         bytes: sender
             .filter(|channel| !channel.sketched && tag.is_some())
@@ -150,8 +162,7 @@ fn message(counts: &[Count], tag: Option<i32>, count: i64) -> Message {
 
 fn exact_message(counts: &[Count]) -> Option<Message> {
     let count = Some(outstanding(counts)).filter(|&count| count > 0)?;
-    let sent = counts.iter().find(|count| count.channel.flow == Flow::Sent).map(|count| count.channel.count);
-    Some(Message { sent, ..message(counts, Some(counts[0].channel.tag), count) })
+    Some(message(counts, Some(counts[0].channel.tag), count))
 }
 
 /// The pair's totals are exact, so they show whether the sketch has yielded everything.
