@@ -258,7 +258,10 @@ fn before_history(
     if let Some(end) = unequal_calls.filter(|end| end - stride + 1 < start) {
         let is_explained = !may_be_echo && within.is_some_and(|within| *within.ordinals.start() <= end);
         if !is_explained {
-            return Some((Disagreement::Procedure, end - stride + 1..=end));
+            // After a skipped call the sites may differ a little sooner than the procedures.
+            let agreed = end - stride;
+            let is_near = (agreed.saturating_sub(stride.max(WINDOW as u64))..agreed).contains(&agreed_up_to);
+            return Some((Disagreement::Procedure, if is_near { agreed_up_to } else { agreed } + 1..=end));
         }
     }
     // Sequences that were out of step before the history still are where it starts.
@@ -291,9 +294,11 @@ fn before_history(
 /// The key of the site that the side which is behind has missed most often.
 fn missed_site(first: &Variant, second: &Variant) -> Option<u64> {
     let [ahead, behind] = if first.calls() >= second.calls() { [first, second] } else { [second, first] };
-    let behind = behind.tallies();
-    let missed = |(key, (count, _)): (u64, (u64, SiteId))| {
-        Some((count.checked_sub(behind.get(&key)?.0).filter(|&lead| lead > 0)?, key))
+    let (arrears, behind) = (ahead.calls() - behind.calls(), behind.tallies());
+    let missed = |(key, (count, _)): (u64, (u64, SiteId))| match behind.get(&key) {
+        Some(&(theirs, _)) => (count > theirs).then(|| (true, count - theirs, key)),
+        // A site that it has never used may be the other's role, so it comes last.
+        None => (count <= arrears).then_some((false, count, key)),
     };
-    ahead.tallies().into_iter().filter_map(missed).max().map(|(_, key)| key)
+    ahead.tallies().into_iter().filter_map(missed).max().map(|(.., key)| key)
 }
