@@ -1,37 +1,27 @@
 //! Verdicts and findings.
+//!
+//! [`diagnosis`] decides what is wrong with a job, without symbols, so that it can run on every
+//! snapshot. [`scene`] names things for the reader. Each file of [`codes`] words one kind of finding.
+
+mod codes;
+mod diagnosis;
+mod scene;
+mod suspicion;
+mod threads;
 
 use std::time::Duration;
 
-use finding::{Finding, JobReport, Occasion};
-use model::Job;
+use finding::{JobReport, Occasion, Verdict};
+use model::{Job, Model};
 use symbols::Symbolizer;
 
-/// A reason to look at a live job. It stays equal for as long as a second look would show nothing new.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Suspicion {}
+pub use codes::missing_data::finding as missing_data;
+pub use codes::{EXPLANATIONS, Explanation};
+pub use diagnosis::{EARLY, PROOF_AFTER, Trouble};
+pub use suspicion::{Suspicion, suspect};
 
-impl Suspicion {
-    /// Whether the ranks that it was about have made progress since.
-    pub fn is_disproved_by(&self, _job: &Job) -> bool {
-        todo!()
-    }
-}
-
-/// Cheap enough to ask of every snapshot.
-pub fn suspect(_job: &Job, _stall: Duration) -> Option<Suspicion> {
-    todo!()
-}
-
-/// How bad a live job's state is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Trouble {
-    /// Worth telling, but the job moves: it is never ended for this.
-    Slowed,
-    /// `--on-hang kill` ends it.
-    Hung,
-    /// No rank can ever continue: `--on-hang auto` ends it too.
-    Dead,
-}
+use crate::diagnosis::{Evidence, Examination};
+use crate::scene::Scene;
 
 pub struct Judgement {
     pub report: JobReport,
@@ -40,26 +30,33 @@ pub struct Judgement {
 
 /// `earlier` is a snapshot that was complete before any part of `job` was taken. A proof needs it,
 /// and the stacks of a look between the two.
-pub fn judge(
-    _job: &Job,
-    _earlier: Option<&Job>,
-    _occasion: Occasion,
-    _stall: Duration,
-    _symbols: &Symbolizer,
-) -> Judgement {
-    todo!()
+pub fn judge(job: &Job, earlier: Option<&Job>, occasion: Occasion, stall: Duration, symbols: &Symbolizer) -> Judgement {
+    let model = Model::new(job);
+    let examination = Examination::new(&model, Evidence::Look { earlier }, occasion, stall);
+    let diagnosis = examination.diagnose();
+    let scene = Scene::new(&examination, symbols);
+    let (findings, verdict) = codes::tell(&scene, diagnosis.as_ref());
+    let shows_ranks = occasion != Occasion::Ended || diagnosis.as_ref().is_some_and(|found| !found.core.is_empty());
+    let first = job.processes().next().map(|process| &process.identity);
+    let report = JobReport {
+        program: first.and_then(|identity| identity.executable.rsplit('/').next()).unwrap_or_default().to_owned(),
+        library: first.map(|identity| identity.library.name.clone()).unwrap_or_default(),
+        ranks: job.ranks.len() as u32,
+        calls: job.processes().fold(0, |sum, process| process.recording.calls.saturating_add(sum)),
+        occasion,
+        activities: if shows_ranks { scene.activities(&verdict.culprit_ranks) } else { Vec::new() },
+        stacks: if shows_ranks { scene.merged_stacks(&verdict.culprit_ranks) } else { Vec::new() },
+        verdict: Verdict { summary: or_nothing_found(verdict.summary, occasion), ..verdict },
+        findings,
+    };
+    Judgement { report, trouble: diagnosis.map(|diagnosis| diagnosis.trouble) }
 }
 
-/// A finding that names data which the run lacks.
-pub fn missing_data(_message: String) -> Finding {
-    todo!()
+fn or_nothing_found(summary: String, occasion: Occasion) -> String {
+    match occasion {
+        _ if !summary.is_empty() => summary,
+        Occasion::Live => "no hang so far".into(),
+        Occasion::Interrupted => "no hang was found up to the interruption".into(),
+        Occasion::Ended => "no hang or crash".into(),
+    }
 }
-
-pub struct Explanation {
-    pub code: &'static str,
-    pub title: &'static str,
-    /// Markdown that reads well as plain text.
-    pub text: &'static str,
-}
-
-pub const EXPLANATIONS: &[Explanation] = &[];

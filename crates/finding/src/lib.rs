@@ -2,10 +2,12 @@
 //! run folders: a new field needs `#[serde(default)]`, and none is renamed.
 
 mod ranks;
+mod words;
 
 use serde::{Deserialize, Serialize};
 
 pub use ranks::Ranks;
+pub use words::{counted, duration, signal_name};
 
 /// All that one command under mpiscope did.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -111,6 +113,8 @@ pub struct Place {
     pub callee: String,
     /// The program's own line, then its callers. Empty if the path is unknown.
     pub path: Vec<Location>,
+    /// Where ranks merely wait. Text leaves that to the activities.
+    pub aside: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]

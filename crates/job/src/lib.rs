@@ -70,11 +70,6 @@ impl Exit {
     }
 }
 
-/// "1 rank", "2 ranks".
-pub fn counted(count: u64, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
-
 /// A number that no other run or request has.
 fn unique_id() -> u64 {
     use std::hash::BuildHasher;

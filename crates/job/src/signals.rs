@@ -110,18 +110,6 @@ pub fn die_by(signal: i32) {
     }
 }
 
-pub fn name(signal: i32) -> String {
-    let names = [
-        (SIGHUP, "HUP"),
-        (SIGINT, "INT"),
-        (SIGQUIT, "QUIT"),
-        (libc::SIGKILL, "KILL"),
-        (SIGTERM, "TERM"),
-        (SIGXCPU, "XCPU"),
-    ];
-    names.iter().find(|known| known.0 == signal).map_or(format!("signal {signal}"), |known| format!("SIG{}", known.1))
-}
-
 /// An idle process in our process group. Nobody aims a signal at it, so one that reaches it went to
 /// the whole group, and thereby to the command. It is `cat`, so that `killall mpiscope` misses it.
 pub struct Witness {

@@ -19,7 +19,7 @@ pub enum Owner {
 }
 
 const STEMS: &[(Owner, &[&str])] = &[
-    (Owner::Probe, &["libmpiscope_probe", "probe-"]),
+    (Owner::Probe, &["libmpiscope_probe*"]),
     (
         Owner::Binding,
         &["libmpi_mpifh", "libmpi_usempi*", "libmpi_cxx", "libmpifort*", "libmpichfort", "libmpicxx*", "libmpichcxx"],
@@ -113,6 +113,7 @@ mod tests {
         assert_eq!(owner("libmpi_usempif08.so.40"), Owner::Binding);
         assert_eq!(owner("MPI.cpython-311-x86_64-linux-gnu.so"), Owner::Mpi4py);
         assert_eq!(owner("python3.11"), Owner::Python);
+        assert_eq!(owner("libmpiscope_probe-0a1b.so"), Owner::Probe);
         assert_eq!(owner("libc.so.6"), Owner::System);
         for own in ["mca_solver", "libmpi_helpers.so", "libcfd.so", "MPI"] {
             assert_eq!(owner(own), Owner::Program, "{own}");

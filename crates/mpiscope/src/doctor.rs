@@ -4,7 +4,8 @@ use std::fs;
 use std::process::{Command, ExitCode};
 
 use anyhow::Result;
-use job::{counted, places};
+use finding::counted;
+use job::places;
 use record::node::{ProcessId, Shelf};
 
 use crate::installed::{HOW_TO_INSTALL, Installed, Tool};

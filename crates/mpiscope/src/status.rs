@@ -5,7 +5,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use clap::Args;
-use job::{Visit, counted, places};
+use finding::counted;
+use job::{Visit, places};
 use report::Detail;
 
 use crate::output;

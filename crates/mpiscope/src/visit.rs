@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use clap::{Args, ValueEnum};
-use job::{LiveJob, Visit, counted, places};
+use finding::counted;
+use job::{LiveJob, Visit, places};
 use record::folder::Folder;
 use report::Detail;
 

@@ -13,10 +13,6 @@ use record::{Life, Process, Stacks, Watch};
 
 use super::exits::Exits;
 
-/// The waits after which `analysis::suspect` looks for a proof, and for the deadlocks that have none.
-const STUCK: Duration = Duration::from_millis(100);
-const LONG_STUCK: Duration = Duration::from_secs(2);
-
 /// Which of the coordinator's thresholds a rank has passed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Marks {
@@ -154,7 +150,11 @@ impl Rank {
 
     pub fn marks(&self, now: Duration, stall: Duration) -> Marks {
         let stuck_for = |time| (self.pulse.blocked && now - self.changed >= time).then_some(self.pulse.version);
-        Marks { stuck: stuck_for(STUCK), long_stuck: stuck_for(LONG_STUCK), stalled: now - self.progressed >= stall }
+        Marks {
+            stuck: stuck_for(analysis::PROOF_AFTER),
+            long_stuck: stuck_for(analysis::EARLY),
+            stalled: now - self.progressed >= stall,
+        }
     }
 
     pub fn ask_for_stacks(&mut self, now: Duration) {

@@ -3,14 +3,14 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use finding::{Occasion, Ranks, Severity};
+use finding::{Occasion, Ranks, Severity, counted};
 use model::Job;
 use record::folder::{Entry, Finish};
 
 use super::Coordinator;
 use crate::observer::{STACKS_PATIENCE, is_gone, is_noteworthy, is_over, is_running};
 use crate::termination::GIVE_UP_AFTER;
-use crate::{Exit, STATUS_ERRORS_FOUND, STATUS_JOB_ENDED, counted, signals};
+use crate::{Exit, STATUS_ERRORS_FOUND, STATUS_JOB_ENDED};
 
 /// For other nodes' last words, and for ranks that follow their launcher out.
 const STRAGGLERS: Duration = Duration::from_secs(3);
@@ -33,7 +33,7 @@ impl Coordinator {
         });
         if let (Exit::Signal(signal), false, false) = (own, is_a_rank, was_ending) {
             if !self.has_got(signal) {
-                (self.voice.notice)(&format!("the command was killed by {}", signals::name(signal)));
+                (self.voice.notice)(&format!("the command was killed by {}", finding::signal_name(signal)));
             }
             self.report_interrupted(|| {});
         }

@@ -11,15 +11,15 @@ use std::time::{Duration, Instant};
 
 use finding::Occasion;
 use model::Job;
-use record::Cause;
 use record::folder::{Entry, Folder, Request, StoredReport, Tail};
 use record::node::{Item, ProcessId};
+use record::{Cause, Phase};
 
 use crate::observer::{
     Observer, STACKS_PATIENCE, has_finalized, is_gone, is_noteworthy, is_over, is_running, last_occasion,
 };
 use crate::termination::Termination;
-use crate::{Exit, OnHang, Settings, Voice, places, signals};
+use crate::{Exit, OnHang, Settings, Voice, places};
 use hangs::Hangs;
 
 /// The local agent rings; other nodes are polled, the less often the more it costs.
@@ -34,6 +34,8 @@ const CARRIES_ON_AFTER: Duration = Duration::from_secs(10);
 const LATECOMERS: Duration = Duration::from_secs(5);
 /// Ranks can be gone before the launcher whose death took them along.
 const CAUSE_OF_DEATH: Duration = Duration::from_millis(200);
+/// Once a rank has died, the launcher gets this long to end the job in its own way and with its own status.
+const LAUNCHERS_TURN: Duration = Duration::from_secs(4);
 /// A clean job is then dropped from memory, since a test suite may run thousands.
 const FORGET_AFTER: Duration = Duration::from_secs(30);
 
@@ -54,6 +56,8 @@ struct Memory {
     /// When a signal came, and the progress by then.
     interrupted: Option<(Instant, u64)>,
     all_gone_since: Option<Instant>,
+    /// When a rank was first seen to have gone without finalizing.
+    has_lost_rank_since: Option<Instant>,
 }
 
 pub struct Coordinator {
@@ -146,11 +150,14 @@ impl Coordinator {
         };
         let carries_on = memory.interrupted.take_if(is_unharmed).is_some() && occasion == Some(Occasion::Interrupted);
         let is_ending = memory.interrupted.is_some_and(|(when, _)| when.elapsed() < CARRIES_ON_AFTER);
+        let is_lost = |process: &record::Process| is_gone(process) && process.recording.phase != Phase::Finalized;
+        let is_launchers_turn = job.processes().any(is_lost)
+            && memory.has_lost_rank_since.get_or_insert_with(Instant::now).elapsed() < LAUNCHERS_TURN;
         if carries_on || occasion == Some(Occasion::Ended) {
             self.record(Entry::Withdrawn { job: job.key.clone() });
         }
         // The ranks that a signal has not reached yet wait for those that it has. That is no hang.
-        if !is_ending {
+        if !is_ending && !is_launchers_turn {
             self.check_for_hang(job);
         }
     }
@@ -173,7 +180,7 @@ impl Coordinator {
         let notice = self.voice.notice;
         self.report_interrupted(move || {
             drop(looked);
-            notice(&format!("got {}; this is what the ranks were doing", signals::name(signal)));
+            notice(&format!("got {}; this is what the ranks were doing", finding::signal_name(signal)));
         });
     }
 

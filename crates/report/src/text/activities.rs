@@ -1,9 +1,9 @@
 //! What each group of ranks is doing, with its pending operations and recent calls.
 
-use finding::{Activity, Event, Ranks};
+use finding::{Activity, Event, Ranks, counted};
 
 use super::frames;
-use super::page::{BOLD, FAINT, PLAIN, Page, counted};
+use super::page::{BOLD, FAINT, PLAIN, Page};
 
 pub fn write(page: &mut Page, activities: &[Activity]) {
     let (shown, hidden) = page.split(activities, page.limits.groups);
@@ -34,17 +34,9 @@ fn describe(activity: &Activity) -> String {
         text += &format!(", waiting for {}", activity.waits_for);
     }
     if activity.seconds_without_progress >= 1.0 {
-        text += &format!("; no progress for {}", duration(activity.seconds_without_progress as u64));
+        text += &format!("; no progress for {}", finding::duration(activity.seconds_without_progress));
     }
     text
-}
-
-fn duration(seconds: u64) -> String {
-    match seconds {
-        0..120 => format!("{seconds} s"),
-        120..7200 => format!("{} min", seconds / 60),
-        _ => format!("{} h {} min", seconds / 3600, seconds % 3600 / 60),
-    }
 }
 
 fn write_events(page: &mut Page, activity: &Activity) {

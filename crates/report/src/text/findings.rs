@@ -1,11 +1,11 @@
 //! Findings, laid out as a compiler's diagnostics are.
 
 use anstyle::{AnsiColor, Style};
-use finding::{Finding, Location, Place, Ranks, Severity};
+use finding::{Finding, Location, Place, Ranks, Severity, counted};
 use unicode_width::UnicodeWidthStr;
 
 use super::frames;
-use super::page::{BOLD, FAINT, MARGIN, PLAIN, Page, SCREEN_COLUMNS, counted};
+use super::page::{BOLD, FAINT, MARGIN, PLAIN, Page, SCREEN_COLUMNS};
 use super::source_line::SourceLine;
 
 pub fn write(page: &mut Page, findings: &[Finding]) {
@@ -57,7 +57,8 @@ impl<'a> Diagnostic<'a> {
     fn write(&mut self, share: usize) {
         let finding = self.finding;
         self.page.line(&[(self.style, &title(finding)), (BOLD, ": "), (BOLD, &finding.message)]);
-        let (places, hidden) = self.page.split(&finding.places, self.page.limits.places / share);
+        let places: Vec<&Place> = finding.places.iter().filter(|place| !place.aside).collect();
+        let (places, hidden) = self.page.split(&places, self.page.limits.places / share);
         for (index, group) in by_line(places).iter().enumerate() {
             self.write_snippet(group, index == 0);
         }
@@ -164,10 +165,10 @@ fn callers(place: &Place) -> &[Location] {
 }
 
 /// In the order of each line's first place.
-fn by_line(places: &[Place]) -> Vec<Vec<&Place>> {
+fn by_line<'a>(places: &[&'a Place]) -> Vec<Vec<&'a Place>> {
     let position = |place: &Place| place.path.first().and_then(frames::position);
     let mut groups: Vec<Vec<&Place>> = Vec::new();
-    for place in places {
+    for &place in places {
         let here = position(place);
         match groups.iter_mut().find(|group| here.is_some() && position(group[0]) == here) {
             Some(group) => group.push(place),

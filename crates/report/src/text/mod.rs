@@ -7,10 +7,10 @@ mod page;
 mod source_line;
 mod stacks;
 
-use finding::{Finding, JobReport, Occasion, RunReport, Severity, VerdictKind};
+use finding::{Finding, JobReport, Occasion, RunReport, Severity, VerdictKind, counted};
 
 pub use page::printable;
-use page::{BOLD, Limits, PLAIN, Page, SCREEN_ROWS, counted};
+use page::{BOLD, Limits, PLAIN, Page, SCREEN_ROWS};
 
 /// How much a text report shows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -105,12 +105,3 @@ pub fn printable(text: &str) -> String {
     };
     text.chars().map(replace).collect()
 }
-
-/// `1 rank`, `65,536 ranks`.
-pub fn counted(count: u64, noun: &str) -> String {
-    let mut digits = count.to_string();
-    for comma in (1..digits.len()).rev().skip(2).step_by(3) {
-        digits.insert(comma, ',');
-    }
-    format!("{digits} {noun}{}", if count == 1 { "" } else { "s" })
-}

@@ -1,9 +1,9 @@
 //! Stacks, merged across ranks. A brief report shows only those that the ranks' activities do not tell.
 
-use finding::{Activity, MergedStack};
+use finding::{Activity, MergedStack, counted};
 
 use super::frames;
-use super::page::{BOLD, FAINT, PLAIN, Page, counted};
+use super::page::{BOLD, FAINT, PLAIN, Page};
 
 const INDENT: &str = "    ";
 

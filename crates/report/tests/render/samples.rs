@@ -26,7 +26,7 @@ pub fn in_module(function: Option<&str>, module: &str) -> Location {
 }
 
 pub fn place(rank: u32, callee: &str, label: &str, path: &[Location]) -> Place {
-    Place { ranks: rank.into(), label: label.into(), callee: callee.into(), path: path.to_vec() }
+    Place { ranks: rank.into(), label: label.into(), callee: callee.into(), path: path.to_vec(), aside: false }
 }
 
 pub fn finding(severity: Severity, code: &str, message: &str) -> Finding {

@@ -1,0 +1,54 @@
+use finding::{Finding, Occasion, Severity};
+use model::Rank;
+use record::Gap;
+
+use super::Explanation;
+use crate::diagnosis::Cause;
+use crate::scene::{Scene, words};
+
+pub const EXPLANATION: Explanation = Explanation {
+    code: "missing-data",
+    title: "the recording lacks something",
+    text: "\
+Part of the job was not observed, a table of the recording ran full, or a file of the run folder is damaged.
+What the report says about the rest still holds, but the lack of a finding proves nothing about that part, and
+no deadlock is proven through it.
+
+Ranks are not observed if the probe does not reach them: a statically linked or unknown MPI, a container without
+the probe's folder, or a script that clears `LD_PRELOAD`. `mpiscope doctor` checks the usual causes.",
+};
+
+/// A finding that names data which the run lacks.
+pub fn finding(message: String) -> Finding {
+    EXPLANATION.finding(Severity::Warning, &[], message)
+}
+
+pub(super) fn findings(scene: &Scene, cause: Option<&Cause>) -> Vec<Finding> {
+    let job = scene.job;
+    let mut findings = Vec::new();
+    let unobserved: Vec<Rank> = job.all_ranks().filter(|&rank| job.process(rank).is_none()).collect();
+    // While a job starts, its ranks show one by one.
+    let has_started =
+        scene.occasion == Occasion::Ended || job.processes().any(|process| process.identity.init_returned != 0);
+    if !unobserved.is_empty() && has_started && !matches!(cause, Some(Cause::InInit)) {
+        let message = format!("{} not observed", words::subject(&unobserved, "was", "were"));
+        findings.push(EXPLANATION.finding(Severity::Warning, &unobserved, message));
+    }
+    for &gap in Gap::ALL {
+        let ranks: Vec<Rank> =
+            job.known().filter(|(_, process)| process.recording.gaps.contains(&gap)).map(|(rank, _)| rank).collect();
+        let what = match gap {
+            Gap::Stopped => "the probe failed and stopped recording",
+            Gap::Operations => "more requests were pending than the recording holds",
+            Gap::Scopes => "more communicators, windows and files were open than the recording holds",
+            Gap::Channels => "messages had more peers and call sites than the recording holds",
+            Gap::Threads => "more threads called MPI than the recording holds, or one left a call without returning",
+            Gap::Sites => "MPI was called from more places than the recording holds",
+        };
+        if !ranks.is_empty() {
+            let severity = if gap == Gap::Stopped { Severity::Warning } else { Severity::Note };
+            findings.push(EXPLANATION.finding(severity, &ranks, format!("on {}, {what}", words::ranks(&ranks))));
+        }
+    }
+    findings
+}

@@ -1,0 +1,101 @@
+//! Which ranks to look at first: those that did something else than the rest.
+
+use model::{Disagreement, Need, Rank, Stance};
+use record::{Flow, OperationKind};
+use rustc_hash::FxHashMap;
+
+use super::Case;
+use crate::scene::{Pending, groups, words};
+
+pub(super) fn of(case: &Case) -> Vec<Rank> {
+    let by_near_miss = || case.near_misses.first()?.culprits(case.scene);
+    let culprits =
+        by_divergence(case).or_else(by_near_miss).or_else(|| by_message(case)).unwrap_or_else(|| by_majority(case));
+    words::ranks(&culprits).to_vec()
+}
+
+fn by_divergence(case: &Case) -> Option<Vec<Rank>> {
+    let divergence = case.divergence.as_ref()?;
+    let [most, odd] = &divergence.sides;
+    let is_tie = odd.ranks.len() >= most.ranks.len()
+        && matches!(divergence.disagreement, Disagreement::Root | Disagreement::Size);
+    Some(if is_tie { [most.ranks.as_slice(), &odd.ranks].concat() } else { odd.ranks.clone() })
+}
+
+/// A rank that has gone on to a collective, or to its end, without the message or unlock that
+/// another waits for.
+fn by_message(case: &Case) -> Option<Vec<Rank>> {
+    let (collectives, others): (Vec<Pending>, Vec<Pending>) =
+        case.reasons.iter().flatten().partition(|pending| pending.operation.kind == OperationKind::Collective);
+    let in_collective = words::ranks(&collectives.iter().map(|pending| pending.rank).collect::<Vec<_>>());
+    let has_gone_on = |rank: &Rank| {
+        case.stuck.stances[*rank as usize] == Stance::Finished || in_collective.binary_search(rank).is_ok()
+    };
+    let mut culprits = Vec::new();
+    let mut seen = rustc_hash::FxHashSet::default();
+    for pending in others {
+        match case.scene.prospect(pending).possible {
+            Some(need @ Need::AnyOf(_)) if seen.insert(need) => {
+                let senders: Vec<Rank> =
+                    case.scene.model.ranks(&need).iter().copied().filter(|&rank| rank != pending.rank).collect();
+                if senders.iter().all(has_gone_on) {
+                    culprits.extend(laggards(case, pending, &senders).unwrap_or(vec![pending.rank]));
+                }
+            }
+            Some(need @ (Need::One(_) | Need::AllOf(_))) if seen.insert(need) => {
+                culprits.extend(case.scene.model.ranks(&need).iter().copied().filter(has_gone_on));
+            }
+            _ => {}
+        }
+    }
+    (!culprits.is_empty()).then_some(culprits)
+}
+
+/// The senders from which a wildcard has received less than from the others, unless they are most.
+fn laggards(case: &Case, receive: Pending, senders: &[Rank]) -> Option<Vec<Rank>> {
+    let (scopes, operation) = (&case.scene.model.scopes, receive.operation);
+    let member = scopes.member(receive.rank, operation.scope)?;
+    let mut counts = FxHashMap::<Rank, u64>::default();
+    for channel in receive
+        .process
+        .recording
+        .channels
+        .iter()
+        .filter(|channel| channel.flow == Flow::Received && channel.scope == operation.scope)
+    {
+        if operation.tag == record::ANY_TAG || (channel.tag..=channel.highest_tag).contains(&operation.tag) {
+            let count = counts.entry(scopes.peer(member, channel.peer)?).or_default();
+            *count = count.saturating_add(channel.count);
+        }
+    }
+    let count = |rank: &Rank| counts.get(rank).copied().unwrap_or(0);
+    let most = senders.iter().map(count).max()?;
+    let behind: Vec<Rank> = senders.iter().copied().filter(|rank| count(rank) < most).collect();
+    (!behind.is_empty() && 2 * behind.len() <= senders.len()).then_some(behind)
+}
+
+fn by_majority(case: &Case) -> Vec<Rank> {
+    let (scene, stuck) = (case.scene, case.stuck);
+    if !stuck.finished.is_empty() {
+        // The members that have made the call need not all be waiting in it.
+        let members = case
+            .reasons
+            .first()
+            .and_then(|group| scene.scope(group[0]))
+            .map(|scope| scene.model.scopes.get(scope).ranks().count());
+        let are_most = 2 * stuck.finished.len() > members.unwrap_or(0).max(stuck.finished.len() + stuck.core.len());
+        return if are_most { stuck.core.clone() } else { stuck.finished.clone() };
+    }
+    let calls = |&rank: &Rank| {
+        let first = stuck.reasons(scene.model, rank).first().and_then(|&index| scene.pending(rank, index));
+        first.map(|pending| model::site_key(pending.process, pending.operation.site))
+    };
+    let mut sides = groups([stuck.core.as_slice(), &stuck.bystanders].concat(), calls);
+    sides.sort_by_key(Vec::len);
+    let odd: Vec<Rank> = match sides.as_slice() {
+        [rest @ .., largest] if rest.iter().map(Vec::len).sum::<usize>() < largest.len() => rest.concat(),
+        _ => Vec::new(),
+    };
+    let odd: Vec<Rank> = odd.into_iter().filter(|rank| stuck.core.binary_search(rank).is_ok()).collect();
+    if odd.is_empty() { stuck.core.clone() } else { odd }
+}

@@ -1,0 +1,204 @@
+//! Hangs that are the program's: the evidence and the verdict that their codes share.
+
+pub mod collective_mismatch;
+mod culprits;
+pub mod deadlock;
+pub mod early_finalize;
+pub mod endless_poll;
+mod near_miss;
+pub mod unsafe_order;
+
+use finding::{Certainty, Finding, Place, Severity, Verdict, VerdictKind};
+use model::{Divergence, Matching, Rank, Reading, Stance};
+use record::OperationKind;
+
+use self::near_miss::NearMiss;
+use super::{Explanation, MOST_GROUPS, Story, asides, likely, unreceived_message};
+use crate::diagnosis::{Strength, Stuck};
+use crate::scene::{Pending, Scene, groups, words};
+use crate::threads;
+
+/// Of the ranks at one line, this many get a label of their own.
+const LABELS_PER_LINE: usize = 2;
+
+/// What is known of a hang.
+struct Case<'s, 'm, 'a> {
+    scene: &'s Scene<'m, 'a>,
+    stuck: &'s Stuck,
+    /// The operations that hold the core, by call site.
+    reasons: Vec<Vec<Pending<'a>>>,
+    divergence: Option<Divergence>,
+    near_misses: Vec<NearMiss<'m, 'a>>,
+}
+
+/// How one code words a hang.
+struct Wording {
+    explanation: Explanation,
+    message: String,
+    next: String,
+}
+
+pub(super) fn tell(scene: &Scene, stuck: &Stuck) -> Story {
+    let reasons = stuck.core.iter().flat_map(|&rank| {
+        stuck.reasons(scene.model, rank).into_iter().filter_map(move |index| scene.pending(rank, index))
+    });
+    let mut reasons =
+        groups(reasons, |pending| (model::site_key(pending.process, pending.operation.site), scene.scope(*pending)));
+    // A message says more than the collective in which the others wait for it.
+    reasons.sort_by_key(|group| (group[0].operation.kind == OperationKind::Collective, group.len()));
+    let near_misses = near_miss::find(scene, &reasons);
+    let case = Case { scene, stuck, reasons, divergence: stuck.divergence(scene.model), near_misses };
+
+    let Wording { explanation, message, next } = collective_mismatch::wording(&case)
+        .or_else(|| endless_poll::wording(&case))
+        .or_else(|| early_finalize::wording(&case))
+        .or_else(|| unsafe_order::wording(&case))
+        .unwrap_or_else(|| deadlock::wording(&case));
+    let culprits = culprits::of(&case);
+    let severity = if stuck.strength == Strength::Doubtful { Severity::Warning } else { Severity::Error };
+    let ranks = [stuck.core.as_slice(), &stuck.finished, &culprits].concat();
+    let finding =
+        Finding { places: case.places(), notes: case.notes(), ..explanation.finding(severity, &ranks, message) };
+
+    let (certainty, reason) = match stuck.strength {
+        Strength::Proven => (Certainty::Proven, "your program, proven: no MPI library could complete these calls"),
+        Strength::Firm => (Certainty::Likely, "likely your program: MPI does not promise to complete these calls"),
+        Strength::Doubtful => (Certainty::Likely, "likely your program: the calls that its ranks wait in do not match"),
+    };
+    let is_narrow = culprits.len() < scene.job.ranks.len();
+    let summary = if is_narrow { format!("{reason}; start with {}", words::ranks(&culprits)) } else { reason.into() };
+    let next = case.near_misses.first().map_or(next, NearMiss::advice);
+    Story { finding, verdict: Verdict { certainty, ..likely(VerdictKind::Application, &culprits, summary, next) } }
+}
+
+impl Case<'_, '_, '_> {
+    fn is_polling(&self, rank: Rank) -> bool {
+        self.stuck.stances[rank as usize] == Stance::Polling
+    }
+
+    fn label(&self, pending: Pending, group: &[Rank]) -> String {
+        let (scene, prospect) = (self.scene, self.scene.prospect(pending));
+        let is_window = scene
+            .scope(pending)
+            .is_some_and(|scope| scene.model.scopes.get(scope).sample.1.kind == record::ScopeKind::Window);
+        let outcome = match pending.operation.kind {
+            _ if prospect.matching != Matching::Unmatched => "has not completed".into(),
+            OperationKind::Collective => {
+                let mut absent = prospect.possible.map_or(Vec::new(), |need| scene.model.ranks(&need).to_vec());
+                absent.retain(|rank| !group.contains(rank));
+                format!("not made by {}", words::ranks(&absent))
+            }
+            OperationKind::SharedLock | OperationKind::ExclusiveLock => "not granted".into(),
+            _ if is_window => "not called".into(),
+            OperationKind::PartitionedSend => "cannot complete".into(),
+            _ if model::is_send(pending.operation) => "no receive for it".into(),
+            _ => "not sent".into(),
+        };
+        format!("{}: {outcome}", scene.describe(pending))
+    }
+
+    /// Collectives have one label for all their ranks; messages differ from rank to rank.
+    fn waits_at_one_line(&self, group: &[Pending]) -> Vec<Place> {
+        let place = |ranks: &[Rank], pending: Pending, label| {
+            self.scene.place(ranks.iter().copied(), pending.process, pending.operation.site, label)
+        };
+        let alike = groups(group.iter().copied(), |pending| match pending.operation.kind {
+            OperationKind::Collective => (None, pending.operation.ordinal, pending.operation.peer),
+            _ => (Some(pending.rank), 0, 0),
+        });
+        let ranks = |group: &[Pending]| group.iter().map(|pending| pending.rank).collect::<Vec<_>>();
+        let mut places: Vec<Place> = alike
+            .iter()
+            .take(LABELS_PER_LINE)
+            .map(|group| place(&ranks(group), group[0], self.label(group[0], &ranks(&group[..1]))))
+            .collect();
+        if let [first, ..] = &alike[places.len()..] {
+            places.push(place(&ranks(&alike[places.len()..].concat()), first[0], "likewise".into()));
+        }
+        places
+    }
+
+    fn lock_holders(&self, lock: Pending) -> Vec<Place> {
+        let scene = self.scene;
+        let holders = scene.prospect(lock).possible.map_or(Vec::new(), |need| scene.model.ranks(&need).to_vec());
+        let is_rival = |other: &Pending| {
+            model::conflict(lock.operation, other.operation) && scene.scope(*other) == scene.scope(lock)
+        };
+        let held = holders
+            .into_iter()
+            .filter(|&holder| holder != lock.rank)
+            .filter_map(|holder| scene.all_pending(holder).find(is_rival));
+        held.take(1)
+            .map(|held| {
+                scene.place(
+                    [held.rank],
+                    held.process,
+                    held.operation.site,
+                    format!("{}: still held", scene.describe(held)),
+                )
+            })
+            .collect()
+    }
+
+    fn places(&self) -> Vec<Place> {
+        let (scene, stuck) = (self.scene, self.stuck);
+        let mut places =
+            self.divergence.as_ref().map_or(Vec::new(), |divergence| collective_mismatch::places(scene, divergence));
+        let is_told = |pending: &Pending| {
+            let divergence =
+                self.divergence.as_ref().filter(|divergence| Some(divergence.scope) == scene.scope(*pending));
+            pending.operation.kind == OperationKind::Collective
+                && divergence.is_some_and(|divergence| {
+                    divergence.ordinals == (pending.operation.ordinal..=pending.operation.ordinal)
+                })
+        };
+        for (index, group) in
+            self.reasons.iter().filter(|group| !group.iter().all(is_told)).take(MOST_GROUPS).enumerate()
+        {
+            places.extend(self.waits_at_one_line(group));
+            if index == 0 {
+                places.extend(self.near_misses.iter().filter_map(|miss| miss.place(scene)));
+            }
+            if matches!(group[0].operation.kind, OperationKind::SharedLock | OperationKind::ExclusiveLock) {
+                places.extend(group.iter().take(LABELS_PER_LINE).flat_map(|&lock| self.lock_holders(lock)));
+            }
+        }
+        let finished = scene.alike(stuck.finished.iter().copied());
+        places.extend(
+            finished
+                .iter()
+                .take(MOST_GROUPS)
+                .filter_map(|group| scene.whereabouts(group, "will make no more MPI calls".into())),
+        );
+        places.extend(asides(scene, &[stuck.core.as_slice(), &stuck.bystanders].concat()));
+        places
+    }
+
+    fn notes(&self) -> Vec<String> {
+        let (scene, stuck) = (self.scene, self.stuck);
+        let mut notes: Vec<String> = self.near_misses.iter().take(1).map(|miss| miss.note(scene)).collect();
+        notes.extend(self.divergence.as_ref().and_then(|divergence| collective_mismatch::note(scene, divergence)));
+        notes.extend(deadlock::cycle(self));
+        notes.extend(unreceived_message::beyond_the_sketch(scene));
+        let involved = [stuck.core.as_slice(), &stuck.finished].concat();
+        let companion = scene
+            .known(&involved)
+            .find_map(|(rank, process)| Some((rank, process, threads::companions(process).first()?.1)));
+        if let Some((rank, process, thread)) = companion.filter(|_| stuck.strength == Strength::Doubtful) {
+            let path = process
+                .stacks
+                .as_deref()
+                .map(|stacks| scene.thread_path(process, stacks, thread).lines)
+                .unwrap_or_default();
+            let place =
+                path.first().map(|line| format!(" in {}", line.function.clone().unwrap_or_else(|| line.to_string())));
+            notes.push(format!(
+                "no proof: rank {rank} has another thread{} that may yet call MPI",
+                place.unwrap_or_default()
+            ));
+        } else if stuck.reading == Reading::Possible && stuck.strength == Strength::Firm {
+            notes.push("no proof: another MPI library, or less data, might let it pass".into());
+        }
+        notes
+    }
+}

@@ -1,0 +1,153 @@
+//! Call paths as the program's author knows them: without MPI's frames and the runtime's.
+
+use finding::{Location, Place, Ranks};
+use model::Rank;
+use mpi_api::modules::Owner;
+use record::{Frame, Module, Process, SiteId, Stacks, ThreadStack};
+
+use super::Scene;
+use crate::threads::{self, Role, owner_of};
+
+/// Frames beyond these are not resolved.
+const LONGEST_PATH: usize = 48;
+
+/// A path, and what its first line calls.
+#[derive(Default)]
+pub struct Path {
+    /// A function of the system's, such as `sleep`.
+    pub callee: Option<Location>,
+    pub lines: Vec<Location>,
+}
+
+fn is_plumbing(location: &Location) -> bool {
+    let file = location.file.as_deref().unwrap_or_default();
+    file.contains("/mpi4py/") || file.starts_with("<frozen ") || file.ends_with("/runpy.py")
+}
+
+/// Bindings and wrappers that were compiled into the program.
+fn is_mpi_function(location: &Location) -> bool {
+    let name = location.function.as_deref().unwrap_or_default();
+    name.starts_with("MPI::")
+        || name.starts_with("MPI_") && mpi_api::procedures().any(|procedure| procedure.name == name)
+}
+
+impl Scene<'_, '_> {
+    fn lines(&self, modules: &[Module], frames: &[Frame]) -> Vec<Location> {
+        let own = frames.iter().filter(|frame| owner_of(modules, frame) == Owner::Program).take(LONGEST_PATH);
+        let mut lines: Vec<Location> = own.flat_map(|frame| self.symbols.resolve(modules, frame)).collect();
+        lines.retain(|line| !is_plumbing(line));
+        lines.drain(..lines.iter().take_while(|line| is_mpi_function(line)).count());
+        let is_named = |line: &Location, name| line.function.as_deref() == Some(name);
+        // The C runtime calls `main` through `_start`, and gfortran's `main` is not the author's.
+        let is_start = |modules, frames: &[Frame]| matches!(frames, [.., runtime, _] if owner_of(modules, runtime) == Owner::System);
+        if lines.len() > 1 && lines.last().is_some_and(|last| last.line.is_none()) && is_start(modules, frames) {
+            lines.pop_if(|last| last.function.is_none() || is_named(last, "_start"));
+        }
+        if lines.len() > 1 {
+            let is_fortran = |line: &Location| {
+                line.file
+                    .as_ref()
+                    .is_some_and(|file| file.rsplit('.').next().is_some_and(|end| end.starts_with(['f', 'F'])))
+            };
+            lines.pop_if(|last| is_named(last, "main") && is_fortran(last));
+        }
+        lines
+    }
+
+    pub fn site_path(&self, process: &Process, site: SiteId) -> Vec<Location> {
+        let frames = process.code.sites.get(site as usize).map_or(&[][..], |site| &site.frames);
+        let lines = self.lines(&process.code.modules, frames);
+        // Python's lines are not always at hand during a call; a look then finds them.
+        let script = || {
+            let caller = process.recording.threads.iter().find(|thread| thread.site == site)?;
+            let thread = process.stacks.as_ref()?.threads.iter().find(|thread| thread.tid == caller.tid)?;
+            threads::call_of(process, caller.tid).map(|_| self.lines(&[], &thread.script))
+        };
+        if lines.is_empty() { script().unwrap_or_default() } else { lines }
+    }
+
+    /// Where a thread is. Frames inside an MPI call are left out.
+    pub fn thread_path(&self, process: &Process, stacks: &Stacks, thread: &ThreadStack) -> Path {
+        let modules = &stacks.modules;
+        let owners: Vec<Owner> = thread.frames.iter().map(|frame| owner_of(modules, frame)).collect();
+        let role = threads::role(process, stacks, thread);
+        if role == Role::Background {
+            return Path {
+                callee: None,
+                lines: thread.frames.iter().map(|frame| self.symbols.name(modules, frame)).collect(),
+            };
+        }
+        if let Some(call) = threads::call_of(process, thread.tid).filter(|_| role == Role::InMpi) {
+            return Path { callee: None, lines: self.site_path(process, call.site) };
+        }
+        let interpreter = owners.iter().position(|&owner| owner == Owner::Python).filter(|_| !thread.script.is_empty());
+        let native = &thread.frames[..interpreter.unwrap_or(owners.len())];
+        let foreign = owners.iter().take_while(|owner| ![Owner::Program, Owner::Python].contains(owner)).count();
+        let callee = foreign.checked_sub(1).map(|index| self.symbols.name(modules, &thread.frames[index]));
+        let callee = callee.map(|callee| Location { function: callee.function.as_deref().map(public_name), ..callee });
+        Path { callee, lines: [self.lines(modules, native), self.lines(&[], &thread.script)].concat() }
+    }
+
+    /// The call that a rank makes at a site.
+    pub fn place(
+        &self,
+        ranks: impl IntoIterator<Item = Rank>,
+        process: &Process,
+        site: SiteId,
+        label: String,
+    ) -> Place {
+        place(ranks.into_iter().collect(), model::procedure(process, site), self.site_path(process, site), label)
+    }
+
+    pub fn thread_place(
+        &self,
+        ranks: &[Rank],
+        process: &Process,
+        stacks: &Stacks,
+        thread: &ThreadStack,
+        label: String,
+    ) -> Place {
+        let Path { callee, lines } = self.thread_path(process, stacks, thread);
+        let callee = match threads::call_of(process, thread.tid)
+            .filter(|_| threads::role(process, stacks, thread) == Role::InMpi)
+        {
+            Some(call) => model::procedure(process, call.site).to_owned(),
+            None => callee.and_then(|callee| callee.function).unwrap_or_default(),
+        };
+        place(ranks.iter().copied().collect(), &callee, lines, label)
+    }
+
+    /// The shortest way to point at a site: `solver.c:19`.
+    pub fn position(&self, process: &Process, site: SiteId) -> Option<Location> {
+        let mut path = self.site_path(process, site);
+        let own = path.iter().position(|line| line.line.is_some()).unwrap_or(0);
+        (own < path.len()).then(|| path.swap_remove(own))
+    }
+}
+
+/// A library without lines has nothing to show, so the place is the line that calls into it.
+fn place(ranks: Ranks, callee: &str, mut path: Vec<Location>, mut label: String) -> Place {
+    let mut callee = callee.to_owned();
+    if let Some(own @ 1..) = path.iter().position(|line| line.line.is_some()) {
+        let entry = &path[own - 1];
+        let through = entry.function.clone().or(entry.module.clone()).unwrap_or_default();
+        label = if callee.is_empty() {
+            format!("{label}, in {through}")
+        } else {
+            format!("{label} ({callee} in {through})")
+        };
+        callee = through;
+        path.drain(..own);
+    }
+    Place { ranks, label, callee, path, aside: false }
+}
+
+/// glibc's symbol tables often give an internal alias, such as `__sleep`.
+fn public_name(name: &str) -> String {
+    let name = name.split('@').next().unwrap_or(name);
+    ["__GI_", "__libc_", "_IO_"]
+        .iter()
+        .fold(name, |name, prefix| name.trim_start_matches(prefix))
+        .trim_start_matches('_')
+        .to_owned()
+}
