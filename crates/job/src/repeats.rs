@@ -10,20 +10,21 @@ struct Gist {
     kind: VerdictKind,
     certainty: Certainty,
     code: Option<String>,
+    /// These two are left empty for slowness, where another rank and line may be last at each look.
     place: Option<Location>,
-    /// Left empty for slowness, where a different rank may be last at each step.
     culprits: Vec<u32>,
 }
 
 impl Gist {
     fn of(report: &JobReport) -> Self {
         let (verdict, finding) = (&report.verdict, report.findings.first());
+        let is_slow = verdict.kind == VerdictKind::Slow;
         Self {
             kind: verdict.kind,
             certainty: verdict.certainty,
             code: finding.map(|finding| finding.code.clone()),
-            place: finding.and_then(|finding| finding.places.first()?.path.first().cloned()),
-            culprits: if verdict.kind == VerdictKind::Slow { Vec::new() } else { verdict.culprit_ranks.clone() },
+            place: finding.and_then(|finding| finding.places.first()?.path.first().filter(|_| !is_slow).cloned()),
+            culprits: if is_slow { Vec::new() } else { verdict.culprit_ranks.clone() },
         }
     }
 }

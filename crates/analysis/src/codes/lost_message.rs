@@ -78,15 +78,14 @@ pub(super) fn tell(scene: &Scene, stalled: &[Rank]) -> Option<Story> {
         let Some(message) = message_of(pending).filter(|_| is_receive(&pending)) else { continue };
         let Some((sender, site)) = scene.job.process(message.source).zip(message.site) else { continue };
         let is_open = scene
-            .holding_up(message.source)
-            .into_iter()
+            .all_pending(message.source)
             .any(|send| model::is_send(send.operation) && message_of(send) == Some(message));
         let number = message.sent.map(|sent| format!(" {sent}")).unwrap_or_default();
         let size = words::bytes(message.bytes).map(|size| format!(", {size}")).unwrap_or_default();
         let label = format!(
             "send{number} to rank {}{size}: {}",
             message.destination,
-            if is_open { "still waiting" } else { "made" }
+            if is_open { "begun" } else { "completed" }
         );
         finding.places.push(scene.place([message.source], sender, site, label));
     }

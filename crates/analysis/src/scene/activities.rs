@@ -184,6 +184,12 @@ impl<'a> Scene<'_, 'a> {
             !is_delivered || awaited.contains(&pending.index)
         };
         let pending: Vec<_> = self.all_pending(rank).filter(is_open).collect();
+        let describe = |pending: super::Pending| match pending.operation.kind {
+            OperationKind::Collective => {
+                format!("{}, {}", model::procedure(process, pending.operation.site), self.describe(pending))
+            }
+            _ => self.describe(pending),
+        };
         let idle = self.known(group).map(|(_, process)| process.watch.no_progress_for).min().unwrap_or_default();
         Activity {
             path: self.path(rank, process),
@@ -196,7 +202,7 @@ impl<'a> Scene<'_, 'a> {
             pending: pending
                 .iter()
                 .take(MOST_EVENTS)
-                .map(|&pending| event(self.describe(pending), pending.operation.site))
+                .map(|&pending| event(describe(pending), pending.operation.site))
                 .collect(),
             more_pending: pending.len().saturating_sub(MOST_EVENTS) as u32,
             recent: recent(process)

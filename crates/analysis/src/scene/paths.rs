@@ -84,7 +84,8 @@ impl Scene<'_, '_> {
         let native = &thread.frames[..interpreter.unwrap_or(owners.len())];
         let foreign = owners.iter().take_while(|owner| ![Owner::Program, Owner::Python].contains(owner)).count();
         let callee = foreign.checked_sub(1).map(|index| self.symbols.name(modules, &thread.frames[index]));
-        let callee = callee.map(|callee| Location { function: callee.function.as_deref().map(public_name), ..callee });
+        let callee = callee
+            .and_then(|callee| Some(Location { function: Some(public_name(callee.function.as_deref()?)), ..callee }));
         Path { callee, lines: [self.lines(modules, native), self.lines(&[], &thread.script)].concat() }
     }
 

@@ -1,4 +1,5 @@
 use model::{Need, Rank};
+use record::OperationKind;
 
 use super::{Case, Wording};
 use crate::codes::Explanation;
@@ -32,7 +33,13 @@ pub(super) fn wording(case: &Case) -> Wording {
         words::subject(core, "waits", "wait"),
         if core.len() == 1 { "itself" } else { "each other" }
     );
-    let next = "let one of these ranks make the call that the next one waits for, before it waits itself".into();
+    let is_lock = |kind| matches!(kind, OperationKind::SharedLock | OperationKind::ExclusiveLock);
+    let next = match case.reasons.first().map(|group| group[0].operation.kind) {
+        Some(kind) if is_lock(kind) => "release the lock before waiting for other ranks, and take locks in one order",
+        Some(OperationKind::Collective) => "make all ranks call these collectives, and in the same order",
+        _ => "let one of these ranks make the call that the next one waits for, before it waits itself",
+    }
+    .into();
     Wording { explanation: EXPLANATION, message, next }
 }
 

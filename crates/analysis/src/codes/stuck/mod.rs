@@ -63,7 +63,9 @@ pub(super) fn tell(scene: &Scene, stuck: &Stuck) -> Story {
     let (certainty, reason) = match stuck.strength {
         Strength::Proven => (Certainty::Proven, "your program, proven: no MPI library could complete these calls"),
         Strength::Firm => (Certainty::Likely, "likely your program: MPI does not promise to complete these calls"),
-        Strength::Doubtful => (Certainty::Likely, "likely your program: the calls that its ranks wait in do not match"),
+        Strength::Doubtful => {
+            (Certainty::Likely, "likely your program: its ranks wait for calls that none of them is making")
+        }
     };
     let is_narrow = culprits.len() < scene.job.ranks.len();
     let summary = if is_narrow { format!("{reason}; start with {}", words::ranks(&culprits)) } else { reason.into() };
@@ -184,7 +186,9 @@ impl Case<'_, '_, '_> {
         let companion = scene
             .known(&involved)
             .find_map(|(rank, process)| Some((rank, process, threads::companions(process).first()?.1)));
-        if let Some((rank, process, thread)) = companion.filter(|_| stuck.strength == Strength::Doubtful) {
+        if stuck.core.iter().any(|&rank| self.is_polling(rank)) {
+            notes.push("no proof: a polling loop may have another way out".into());
+        } else if let Some((rank, process, thread)) = companion.filter(|_| stuck.strength == Strength::Doubtful) {
             let path = process
                 .stacks
                 .as_deref()
