@@ -294,11 +294,18 @@ fn before_history(
 /// The key of the site that the side which is behind has missed most often.
 fn missed_site(first: &Variant, second: &Variant) -> Option<u64> {
     let [ahead, behind] = if first.calls() >= second.calls() { [first, second] } else { [second, first] };
-    let (arrears, behind) = (ahead.calls() - behind.calls(), behind.tallies());
-    let missed = |(key, (count, _)): (u64, (u64, SiteId))| match behind.get(&key) {
+    let (own, theirs) = (ahead.tallies(), behind.tallies());
+    // Members may make one call from two sites, which then have equal counts.
+    let has_twin = |count, site| {
+        let mut only_theirs = theirs.iter().filter(|(key, _)| !own.contains_key(key));
+        only_theirs.any(|(_, &(other_count, other_site))| {
+            (other_count, procedure(behind.process, other_site)) == (count, procedure(ahead.process, site))
+        })
+    };
+    let missed = |(&key, &(count, site)): (&u64, &(u64, SiteId))| match theirs.get(&key) {
         Some(&(theirs, _)) => (count > theirs).then(|| (true, count - theirs, key)),
         // A site that it has never used may be the other's role, so it comes last.
-        None => (count <= arrears).then_some((false, count, key)),
+        None => (count <= ahead.calls() - behind.calls() && !has_twin(count, site)).then_some((false, count, key)),
     };
-    ahead.tallies().into_iter().filter_map(missed).max().map(|(.., key)| key)
+    own.iter().filter_map(missed).max().map(|(.., key)| key)
 }

@@ -106,7 +106,8 @@ impl Coordinator {
         let hangs = self.hangs(&job);
         hangs.note_look(&suspicion, has_stacks || trouble == Trouble::Slowed);
         hangs.repeats.observe(&stored.report, Instant::now());
-        hangs.standing = Some(suspicion);
+        // Ending a job may well set it going again: launchers continue a suspended rank to signal it.
+        hangs.standing = why.is_none().then_some(suspicion);
         self.publish(StoredReport { ends_job: why.is_some(), ..stored }, why.is_some());
         if let Some(why) = why {
             self.end_job(&job.key, why);

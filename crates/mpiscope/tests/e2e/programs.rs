@@ -70,7 +70,7 @@ fn sundials_passes_untouched() {
     let job = sundials_job(&scratch, &[]);
     let _cores = Cores::reserve(4);
     let native = scratch.start(scratch.command(&job[0]).args(&job[1..])).finish().expect_status(0);
-    let watched = scratch.run(&[], &job).expect_status(0).expect_message("no problem found");
+    let watched = scratch.run(&[], &job).expect_status(0).expect_message("no hang or crash");
 
     // The ranks' output interleaves differently each time, even within a line.
     let passes = |stdout: &str| [stdout.matches("PASSED").count(), stdout.matches("SUCCESS").count(), stdout.len()];

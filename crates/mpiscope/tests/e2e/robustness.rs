@@ -15,7 +15,8 @@ fn a_killed_rank_is_named() {
         let running = puppet.start(&[], "finish");
         puppet.agent();
         puppet.rank("a", 1).signal(SIGKILL);
-        running.finish().expect_status(66).expect_message("rank 1");
+        let outcome = running.finish().expect_message("rank 1 was the first to go");
+        assert!(![0, 66, 67].contains(&outcome.status), "the launcher's status is kept: {outcome:?}");
         assert_eq!(puppet.scratch.report()["verdict"]["culprit_ranks"], json!([1]));
         puppet.expect_nothing_left();
     }
@@ -39,7 +40,7 @@ fn a_rank_and_the_agent_killed_at_once_lose_no_call() {
     let running = puppet.start(&[], "finish");
     let (agent, calls) = (puppet.agent(), puppet.scratch.report()["calls"].as_u64());
     [agent, puppet.rank("a", 1)].iter().for_each(|process| process.signal(SIGKILL));
-    running.finish().expect_status(66);
+    running.finish().expect_message("warning[killed]");
     let report = puppet.scratch.report();
     assert!(report["ranks"] == RANKS && report["calls"].as_u64() >= calls, "{report:#}");
     puppet.expect_nothing_left();

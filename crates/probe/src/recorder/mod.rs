@@ -109,7 +109,8 @@ impl Recorder {
     /// The thread has left its call without returning from it, so what the call did is unknown.
     pub fn abandon(&mut self, thread: usize) {
         let slot = self.tables.threads[thread];
-        for operation in slot.own.iter().take(slot.own_count.into()) {
+        let own = slot.own.iter().take(slot.own_count.into());
+        for operation in own.filter(|operation| operation.peer != record::INVALID && operation.tag != record::INVALID) {
             self.doubt(operation.scope);
         }
         for index in awaited_range(thread).take(slot.awaited_count as usize) {
