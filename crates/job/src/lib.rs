@@ -33,6 +33,8 @@ pub struct Settings {
     pub out: Option<PathBuf>,
     pub stall: Duration,
     pub on_hang: OnHang,
+    /// `check`, not `run`.
+    pub checks: bool,
     pub probe: places::Probe,
 }
 

@@ -35,7 +35,7 @@ pub fn run(settings: Settings, voice: Voice) -> Result<Exit> {
 
     let me = ProcessId::current().context("cannot read /proc, which mpiscope needs")?;
     let exe = std::env::current_exe().context("cannot find mpiscope's own program")?;
-    let id = format!("{:016x}", crate::unique_id());
+    let id = format!("{:016x}{}", crate::unique_id(), if settings.checks { node::CHECK_SUFFIX } else { "" });
     let manifest = |path: &std::path::Path| Manifest {
         version: env!("CARGO_PKG_VERSION").to_owned(),
         id: id.clone(),

@@ -28,6 +28,8 @@ struct CommandLine {
 enum Command {
     /// Run a command, record its MPI jobs, and explain a hang or a crash
     Run(run::Arguments),
+    /// As run, and also check every MPI call for mistakes
+    Check(run::Arguments),
     /// Show a run's report, while it goes on or afterwards
     Report(visit::ReportArguments),
     /// Show what each rank of a live run is doing
@@ -62,7 +64,8 @@ impl std::error::Error for Usage {}
 fn main() -> ExitCode {
     let done = |()| ExitCode::SUCCESS;
     let result = match CommandLine::parse().command {
-        Command::Run(arguments) => run::run(arguments),
+        Command::Run(arguments) => run::run(arguments, false),
+        Command::Check(arguments) => run::run(arguments, true),
         Command::Report(arguments) => visit::report(arguments).map(done),
         Command::Status(arguments) => status::status(arguments).map(done),
         Command::Stop(arguments) => visit::stop(arguments).map(done),

@@ -68,7 +68,7 @@ fn set_up() -> Result<(), String> {
     let no_room = |error| format!("it has no room for its recording: {error}");
     let Some(pending) = record::node::create_segment(segment::SIZE).map_err(no_room)? else { return Ok(()) };
     // SAFETY: the mapping is never removed, and zeros are a valid segment.
-    let segment: &'static Segment = unsafe { Segment::map(pending.file()).map_err(no_room)?.as_ref() };
+    let segment: &'static Segment = unsafe { Segment::map(pending.file()).map_err(no_room)?.0.as_ref() };
     let identity = identify(&mpi);
     segment.identity.write(&identity);
     segment.other_queries.store(EARLY_QUERIES.load(Ordering::Relaxed), Ordering::Relaxed);

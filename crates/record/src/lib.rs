@@ -10,6 +10,7 @@ mod coded;
 mod code;
 #[cfg(feature = "folder")]
 pub mod folder;
+pub mod log;
 pub mod mailbox;
 pub mod node;
 mod process;

@@ -22,6 +22,9 @@ pub const RUN_ID_VARIABLE: &str = "MPISCOPE_RUN_ID";
 /// The `mpiscope` program, which is also the agent.
 pub const EXE_VARIABLE: &str = "MPISCOPE_EXE";
 
+/// Ends the id of a run under `check`, so that the mode reaches every process that the id does.
+pub const CHECK_SUFFIX: &str = "-check";
+
 /// All that a process must know to take part in a run.
 #[derive(Clone, Debug)]
 pub struct Run {
@@ -46,6 +49,10 @@ impl Run {
 
     pub fn export_to(&self, command: &mut Command) {
         command.env(RUN_VARIABLE, &self.folder).env(RUN_ID_VARIABLE, &self.id).env(EXE_VARIABLE, &self.exe);
+    }
+
+    pub fn checks(&self) -> bool {
+        self.id.ends_with(CHECK_SUFFIX)
     }
 
     pub fn shelf(&self) -> Shelf {

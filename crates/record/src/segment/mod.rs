@@ -15,6 +15,7 @@ use std::sync::atomic::{AtomicU8, AtomicU32, AtomicUsize, Ordering, fence};
 
 use serde::{Deserialize, Serialize};
 
+use crate::log::Ring;
 use crate::mailbox::{Letter, Mailbox, encode_into};
 use crate::{Gap, Identity, Module, Site};
 
@@ -23,6 +24,8 @@ pub use tables::*;
 
 /// Bytes in a segment's file.
 pub const SIZE: usize = size_of::<Segment>();
+/// The same under `check`, when a call log's ring follows the segment.
+pub const SIZE_WITH_LOG: usize = SIZE + size_of::<Ring>();
 pub const DEFINITION_BYTES: usize = 640 << 10;
 
 #[repr(C, align(64))]
@@ -51,16 +54,19 @@ pub enum Definition {
 }
 
 impl Segment {
-    /// Maps a file of [`SIZE`] bytes.
-    pub fn map(file: &File) -> io::Result<NonNull<Self>> {
-        if file.metadata()?.len() != SIZE as u64 {
+    /// Maps a file of [`SIZE`] or [`SIZE_WITH_LOG`] bytes.
+    pub fn map(file: &File) -> io::Result<(NonNull<Self>, Option<NonNull<Ring>>)> {
+        let size = file.metadata()?.len() as usize;
+        if ![SIZE, SIZE_WITH_LOG].contains(&size) {
             return Err(io::Error::new(io::ErrorKind::InvalidData, "not a segment of this version of mpiscope"));
         }
         let protection = libc::PROT_READ | libc::PROT_WRITE;
         // SAFETY: a new mapping at an address of the kernel's choice disturbs no other memory.
         let address =
-            unsafe { libc::mmap(std::ptr::null_mut(), SIZE, protection, libc::MAP_SHARED, file.as_raw_fd(), 0) };
-        NonNull::new(address.cast()).filter(|_| address != libc::MAP_FAILED).ok_or_else(io::Error::last_os_error)
+            unsafe { libc::mmap(std::ptr::null_mut(), size, protection, libc::MAP_SHARED, file.as_raw_fd(), 0) };
+        let segment = NonNull::new(address.cast::<Self>()).filter(|_| address != libc::MAP_FAILED);
+        let ring = NonNull::new(address.wrapping_byte_add(SIZE).cast()).filter(|_| size == SIZE_WITH_LOG);
+        Ok((segment.ok_or_else(io::Error::last_os_error)?, ring))
     }
 
     /// Runs `work` on the tables. If it `changes` them, a reader can tell whether its copy overlapped.

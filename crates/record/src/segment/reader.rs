@@ -29,6 +29,7 @@ pub struct Pulse {
 
 pub struct Reader {
     segment: NonNull<Segment>,
+    ring: Option<NonNull<Ring>>,
     identity: Identity,
     code: Arc<Code>,
     definitions_read: usize,
@@ -61,13 +62,18 @@ unsafe fn copy_prefix<T: Copy, const N: usize>(table: *const [T; N], count: usiz
 impl Reader {
     /// Maps a segment whose probe has finished setting it up.
     pub fn open(path: &Path) -> io::Result<Self> {
-        let segment = Segment::map(&OpenOptions::new().read(true).write(true).open(path)?)?;
-        Ok(Self { segment, identity: Identity::default(), code: Arc::default(), definitions_read: 0 })
+        let (segment, ring) = Segment::map(&OpenOptions::new().read(true).write(true).open(path)?)?;
+        Ok(Self { segment, ring, identity: Identity::default(), code: Arc::default(), definitions_read: 0 })
     }
 
     fn segment(&self) -> &Segment {
         // SAFETY: it stays mapped until `self` is dropped.
         unsafe { self.segment.as_ref() }
+    }
+
+    pub fn ring(&self) -> Option<&Ring> {
+        // SAFETY: it stays mapped until `self` is dropped.
+        self.ring.map(|ring| unsafe { ring.as_ref() })
     }
 
     pub fn mailbox(&self) -> &Mailbox {
@@ -164,7 +170,7 @@ impl Reader {
 impl Drop for Reader {
     fn drop(&mut self) {
         // SAFETY: `open` mapped exactly this range, and no borrow of it outlives `self`.
-        unsafe { libc::munmap(self.segment.as_ptr().cast(), SIZE) };
+        unsafe { libc::munmap(self.segment.as_ptr().cast(), if self.ring.is_some() { SIZE_WITH_LOG } else { SIZE }) };
     }
 }
 
