@@ -1,5 +1,6 @@
-/* The benchmark's C workloads, for two ranks: `workload NAME STEPS`. */
+/* The benchmark's C workloads, for one rank or two: `workload NAME STEPS`. */
 #include <mpi.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -16,13 +17,79 @@ static void to_null(long steps) {
 }
 
 /* Real messages, without the jitter of a second core, which is larger than what is measured. */
+static void message_to_self(int tag) {
+    double received;
+    MPI_Request request;
+    MPI_Irecv(&received, 1, MPI_DOUBLE, rank, tag, MPI_COMM_WORLD, &request);
+    MPI_Send(out, 1, MPI_DOUBLE, rank, tag, MPI_COMM_WORLD);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+}
+
 static void to_self(long steps) {
+    for (long step = 0; step < steps; step++)
+        message_to_self(0);
+}
+
+static void tag_per_step(long steps) {
+    for (long step = 0; step < steps; step++)
+        message_to_self(step);
+}
+
+__attribute__((noinline)) static void descend(int depth, long steps) {
+    if (depth > 0)
+        descend(depth - 1, steps);
+    else
+        to_self(steps);
+    __asm__ volatile(""); /* Prevents a tail call. */
+}
+
+static void deep_stack(long steps) {
+    descend(40, steps);
+}
+
+static void collectives(long steps) {
     for (long step = 0; step < steps; step++) {
-        MPI_Request request;
-        MPI_Irecv(in, 1, MPI_DOUBLE, rank, 0, MPI_COMM_WORLD, &request);
-        MPI_Send(out, 1, MPI_DOUBLE, rank, 0, MPI_COMM_WORLD);
-        MPI_Wait(&request, MPI_STATUS_IGNORE);
+        MPI_Allreduce(out, in, 1, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
+        MPI_Bcast(out, 1, MPI_DOUBLE, 0, MPI_COMM_WORLD);
+        MPI_Barrier(MPI_COMM_WORLD);
     }
+}
+
+static void halo(long steps) {
+    for (long step = 0; step < steps; step++) {
+        MPI_Request requests[12];
+        for (int face = 0; face < 6; face++)
+            MPI_Irecv(in + 64 * face, 64, MPI_DOUBLE, rank, face, MPI_COMM_WORLD, &requests[face]);
+        for (int face = 0; face < 6; face++)
+            MPI_Isend(out + 64 * face, 64, MPI_DOUBLE, rank, face, MPI_COMM_WORLD, &requests[6 + face]);
+        MPI_Status statuses[12];
+        MPI_Waitall(12, requests, statuses);
+    }
+}
+
+static void polling(long steps) {
+    int found;
+    MPI_Request request;
+    MPI_Irecv(in, 1, MPI_DOUBLE, rank, 0, MPI_COMM_WORLD, &request);
+    for (long step = 0; step < steps; step++) {
+        MPI_Test(&request, &found, MPI_STATUS_IGNORE);
+        MPI_Iprobe(MPI_ANY_SOURCE, 1, MPI_COMM_WORLD, &found, MPI_STATUS_IGNORE);
+    }
+    MPI_Send(out, 1, MPI_DOUBLE, rank, 0, MPI_COMM_WORLD);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+}
+
+static void *second_thread(void *steps) {
+    for (long step = 0; step < *(long *)steps; step++)
+        message_to_self(1);
+    return NULL;
+}
+
+static void two_threads(long steps) {
+    pthread_t thread;
+    pthread_create(&thread, NULL, second_thread, &steps);
+    to_self(steps);
+    pthread_join(thread, NULL);
 }
 
 static void ping_pong(long steps) {
@@ -76,14 +143,25 @@ static const struct {
     const char *name;
     void (*run)(long steps);
 } workloads[] = {
-    {"null", to_null},  {"self", to_self}, {"ping-pong", ping_pong}, {"memory", memory}, {"receive-first", receive_first},
+    {"null", to_null},
+    {"self", to_self},
+    {"tag-per-step", tag_per_step},
+    {"deep-stack", deep_stack},
+    {"collectives", collectives},
+    {"halo", halo},
+    {"polling", polling},
+    {"two-threads", two_threads},
+    {"ping-pong", ping_pong},
+    {"memory", memory},
+    {"receive-first", receive_first},
     {"send-first", send_first},
 };
 
 int main(int argc, char **argv) {
     for (size_t index = 0; argc == 3 && index < sizeof workloads / sizeof *workloads; index++) {
         if (strcmp(argv[1], workloads[index].name) == 0) {
-            MPI_Init(&argc, &argv);
+            int level = workloads[index].run == two_threads ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE;
+            MPI_Init_thread(&argc, &argv, level, &level);
             MPI_Comm_rank(MPI_COMM_WORLD, &rank);
             workloads[index].run(atol(argv[2]));
             return MPI_Finalize();

@@ -28,8 +28,9 @@ pub fn run(mpiscope: &Path, mpi4py: &Path, filter: &str) -> Result<()> {
     check("hpcc openmpi", &|| compare(mpiscope, &hpcc()?, hpcc_results));
     for mpi in MPIS {
         check(&format!("xdlu {mpi}"), &|| compare(mpiscope, &xdlu(mpi)?, xdlu_results));
-        check(&format!("mpi4py {mpi}"), &|| compare(mpiscope, &mpi4py_suite(mpi, mpi4py), mpi4py_results));
+        check(&format!("mpi4py {mpi}"), &|| compare(mpiscope, &mpi4py_suite(mpi, mpi4py, mpi), mpi4py_results));
     }
+    check("mpi4py wheel openmpi", &|| compare(mpiscope, &mpi4py_suite(OPEN_MPI, mpi4py, "wheel"), mpi4py_results));
     check("billion-calls openmpi", &|| billion_calls(mpiscope));
     println!("{passed} passed, {failed} failed");
     ensure!(failed == 0 && passed > 0, "not every application passed");
@@ -54,7 +55,9 @@ fn compare(mpiscope: &Path, job: &Job, results: Results) -> Result<String> {
         bail!("accused of {}: {}", error["code"], error["message"]);
     }
     ensure!(report["calls"].as_u64() > Some(0), "no call was recorded");
-    Ok(format!("{} results alike, {} calls", native.len(), report["calls"]))
+    let warnings = items(&report["findings"]).filter(|finding| finding["severity"] == "warning");
+    let warnings: String = warnings.map(|warning| format!("\n    warning: {}", warning["message"])).collect();
+    Ok(format!("{} results alike, {} calls{warnings}", native.len(), report["calls"]))
 }
 
 fn json_report(mpiscope: &Path, folder: &Path) -> Result<Value> {
@@ -95,7 +98,16 @@ fn xdlu(mpi: &'static str) -> Result<Job> {
     let files = job::stdout_of(Command::new("dpkg").args(["--listfiles", "scalapack-mpi-test"]))?;
     let program = files.lines().find(|file| file.ends_with(&format!("/{mpi}-tests/xdlu"))).context("no xdlu")?;
     let input = fs::read_to_string(Path::new(program).with_file_name("LU.dat"))?;
-    Ok(Job::new(mpi, 4, &[program]).with_input("LU.dat", input))
+    if mpi == OPEN_MPI {
+        return Ok(Job::new(mpi, 4, &[program]).with_input("LU.dat", input));
+    }
+    // MPICH crawls with more ranks than cores, so its process grids are cut down to two ranks.
+    let grids = |line| match line {
+        _ if str::contains(line, "values of P") => "1 2 1 2",
+        _ if str::contains(line, "values of Q") => "1 1 2 1",
+        _ => line,
+    };
+    Ok(Job::new(mpi, 2, &[program]).with_input("LU.dat", input.lines().map(grids).collect::<Vec<_>>().join("\n")))
 }
 
 /// Each problem's sizes and verdict, without the three columns of times between them.
@@ -107,11 +119,13 @@ fn xdlu_results(stdout: &str, _: &Path) -> Result<Vec<String>> {
     Ok(stdout.lines().filter_map(result).collect())
 }
 
-fn mpi4py_suite(mpi: &'static str, mpi4py: &Path) -> Job {
+fn mpi4py_suite(mpi: &'static str, mpi4py: &Path, build: &str) -> Job {
     // Each rank has its own log. Tests that fail without mpiscope must fail alike with it, so the status is dropped.
-    let script = r#"PYTHONPATH="$1/$2" /usr/bin/python3 "$1/source/test/main.py" --verbose \
+    let script = r#"PYTHONPATH="$1/$2" /usr/bin/python3 "$1/source/test/main.py" --verbose $3 \
         2>"rank${OMPI_COMM_WORLD_RANK:-$PMI_RANK}.log" || true"#;
-    Job::new(mpi, 2, &["sh", "-c", script, "sh", &mpi4py.display().to_string(), mpi])
+    // These hang without mpiscope too, at least on few cores.
+    let left_out = if mpi == OPEN_MPI { "-e test_spawn" } else { "-e test_spawn -e test_util_sync" };
+    Job::new(mpi, 2, &["sh", "-c", script, "sh", &mpi4py.display().to_string(), build, left_out])
 }
 
 fn mpi4py_results(_: &str, folder: &Path) -> Result<Vec<String>> {

@@ -1,7 +1,8 @@
 //! mpiscope's costs beside native runs and EZTrace's, against the project's targets.
 //!
 //! Every time is that of a whole command, so the agent and the writing of traces count. The tools take
-//! turns, so that a drift in the machine's speed hits all alike.
+//! turns, so that a drift in the machine's speed hits all alike, and each keeps its best run, since noise
+//! only ever adds time.
 
 use std::io::{BufRead, BufReader};
 use std::path::Path;
@@ -13,7 +14,17 @@ use anyhow::{Context, Result, ensure};
 use crate::job::{self, Job, MPIS, OPEN_MPI, Tool};
 
 /// EZTrace writes over 40 bytes for each call, so it gets this many times fewer.
-const EZTRACE_FEWER_STEPS: u64 = 20;
+const EZTRACE_FEWER_STEPS: u64 = 10;
+
+/// Workloads beside those of the targets: a description, the name in workload.c, steps, and calls in a step.
+const OTHER_WORKLOADS: [(&str, &str, u64, u64); 6] = [
+    ("collectives", "collectives", 10_000_000, 3),
+    ("nonblocking halo exchange", "halo", 800_000, 13),
+    ("40 frames deep", "deep-stack", 4_000_000, 3),
+    ("a tag per step", "tag-per-step", 4_000_000, 3),
+    ("`MPI_Test` and `MPI_Iprobe` in vain", "polling", 6_000_000, 2),
+    ("two threads", "two-threads", 1_000_000, 6),
+];
 
 struct Bench<'a> {
     mpiscope: &'a Path,
@@ -27,7 +38,7 @@ type Figures = [f64; 3];
 struct Row {
     cells: [String; 3],
     result: f64,
-    target: f64,
+    target: Option<f64>,
     /// Of the result and the target.
     unit: &'static str,
 }
@@ -41,25 +52,37 @@ pub fn run(mpiscope: &Path, repeats: usize, filter: &str) -> Result<()> {
         let fortran = job::compile(mpi, "crates/xtask/programs/workload.f90", folder.path())?;
         let workload = |program: &str, name: &str, steps: u64| Job::new(mpi, 2, &[program, name, &steps.to_string()]);
 
+        // A second rank would only add its jitter to the cost of a call.
+        let alone = |program: &str, name: &str, steps: u64| Job::new(mpi, 1, &[program, name, &steps.to_string()]);
+
         for (language, program) in [("C", &c), ("Fortran", &fortran)] {
             bench.row(&format!("per call to `MPI_PROC_NULL`, {language}, {mpi}"), || {
-                bench.per_call(|steps| workload(program, "null", steps), 40_000_000, 2)
+                bench.per_call(|steps| alone(program, "null", steps), 20_000_000, 2, Some(0.05))
             })?;
             bench.row(&format!("per call with messages to self, {language}, {mpi}"), || {
-                bench.per_call(|steps| workload(program, "self", steps), 10_000_000, 3)
+                bench.per_call(|steps| alone(program, "self", steps), 5_000_000, 3, Some(0.05))
             })?;
         }
         if mpi == OPEN_MPI {
-            bench.row("8-byte ping-pong, openmpi", || bench.slowdown(&workload(&c, "ping-pong", 4_000_000), 1.15))?;
-            bench.row("LAMMPS, openmpi", || bench.slowdown(&job::lammps(15_000)?, 1.01))?;
+            for (description, name, steps, calls_per_step) in OTHER_WORKLOADS {
+                bench.row(&format!("per call, {description}, openmpi"), || {
+                    bench.per_call(|steps| alone(&c, name, steps), steps, calls_per_step, None)
+                })?;
+            }
+            bench.row("per call, mpi4py, openmpi", || {
+                let script = job::in_project("crates/xtask/programs/workload.py").display().to_string();
+                bench.per_call(|steps| alone("/usr/bin/python3", &script, steps), 1_000_000, 3, None)
+            })?;
+            bench.row("8-byte ping-pong, openmpi", || bench.slowdown(&workload(&c, "ping-pong", 5_000_000), 1.15))?;
+            bench.row("LAMMPS, openmpi", || bench.slowdown(&job::lammps(6_000)?, 1.01))?;
         }
         bench.row(&format!("start-up and exit, {mpi}"), || bench.start_up(&workload(&c, "null", 0)))?;
-        bench.row(&format!("memory per rank, {mpi}"), || bench.memory(&workload(&c, "memory", 500_000)))?;
+        bench.row(&format!("memory per rank, {mpi}"), || bench.memory(&workload(&c, "memory", 100_000)))?;
         bench.row(&format!("proven deadlock to report, {mpi}"), || {
-            bench.time_to_report(&workload(&c, "receive-first", 1_000_000), 0.5)
+            bench.time_to_report(&workload(&c, "receive-first", 100_000), 0.5)
         })?;
         bench.row(&format!("cycle of sends to report, {mpi}"), || {
-            bench.time_to_report(&workload(&c, "send-first", 1_000_000), 3.0)
+            bench.time_to_report(&workload(&c, "send-first", 100_000), 3.0)
         })?;
     }
     Ok(())
@@ -69,8 +92,9 @@ impl Bench<'_> {
     fn row(&self, name: &str, measure: impl FnOnce() -> Result<Row>) -> Result<()> {
         if name.contains(self.filter) {
             let Row { cells, result, target, unit } = measure().with_context(|| name.to_owned())?;
-            let met = if result <= target { "yes" } else { "**no**" };
-            println!("| {name} | {} | {result:.3} {unit} | {target} {unit} | {met} |", cells.join(" | "));
+            let judge = |target| format!("{target} | {}", if result <= target { "yes" } else { "**no**" });
+            let judged = target.map_or_else(|| "|".into(), judge);
+            println!("| {name} | {} | {result:.3} {unit} | {judged} |", cells.join(" | "));
         }
         Ok(())
     }
@@ -79,37 +103,42 @@ impl Bench<'_> {
         [Tool::Native, Tool::Mpiscope { binary: self.mpiscope, flags: &[] }, Tool::EzTrace]
     }
 
-    /// The median of each tool's values. `measure` gets the tool and its index.
+    /// The least of each tool's values. `measure` gets the tool and its index.
     fn in_turns(&self, measure: impl Fn(Tool, usize) -> Result<f64>) -> Result<Figures> {
-        let mut values = [const { Vec::new() }; 3];
+        let mut values = [f64::INFINITY; 3];
         for repeat in 0..self.repeats {
             for index in (0..3).map(|turn| (turn + repeat) % 3) {
-                values[index].push(measure(self.tools()[index], index)?);
+                values[index] = values[index].min(measure(self.tools()[index], index)?);
             }
         }
-        Ok(values.map(median))
+        Ok(values)
     }
 
     /// The time of a long run less that of an empty one, for each call.
-    fn per_call(&self, job: impl Fn(u64) -> Job, steps: u64, calls_per_step: u64) -> Result<Row> {
+    fn per_call(&self, job: impl Fn(u64) -> Job, steps: u64, calls_per_step: u64, target: Option<f64>) -> Result<Row> {
         let steps = [steps, steps, steps / EZTRACE_FEWER_STEPS];
-        let nanoseconds = self.in_turns(|tool, index| {
-            let in_calls = seconds(&job(steps[index]), tool)? - seconds(&job(0), tool)?;
-            Ok(in_calls * 1e9 / (steps[index] * calls_per_step) as f64)
-        })?;
+        let long = self.in_turns(|tool, index| seconds(&job(steps[index]), tool))?;
+        let empty = self.in_turns(|tool, _| seconds(&job(0), tool))?;
+        let nanoseconds =
+            [0, 1, 2].map(|tool| (long[tool] - empty[tool]) * 1e9 / (steps[tool] * calls_per_step) as f64);
         let [native, mpiscope, eztrace] = nanoseconds;
         let result = (mpiscope - native) / (eztrace - native);
-        Ok(Row { cells: added(nanoseconds, "ns"), result, target: 0.05, unit: "of EZTrace's" })
+        Ok(Row { cells: added(nanoseconds, "ns"), result, target, unit: "of EZTrace's" })
     }
 
     fn slowdown(&self, job: &Job, target: f64) -> Result<Row> {
         let times = self.in_turns(|tool, _| seconds(job, tool))?;
-        Ok(Row { cells: times.map(|time| format!("{time:.2} s")), result: times[1] / times[0], target, unit: "x" })
+        Ok(Row {
+            cells: times.map(|time| format!("{time:.2} s")),
+            result: times[1] / times[0],
+            target: Some(target),
+            unit: "x",
+        })
     }
 
     fn start_up(&self, job: &Job) -> Result<Row> {
         let times = self.in_turns(|tool, _| Ok(seconds(job, tool)? * 1e3))?;
-        Ok(Row { cells: added(times, "ms"), result: times[1] - times[0], target: 50.0, unit: "ms" })
+        Ok(Row { cells: added(times, "ms"), result: times[1] - times[0], target: Some(50.0), unit: "ms" })
     }
 
     fn memory(&self, job: &Job) -> Result<Row> {
@@ -117,13 +146,18 @@ impl Bench<'_> {
             let (mut command, _folder) = job.prepare(tool)?;
             mebibytes(&job::stdout_of(&mut command)?)
         })?;
-        Ok(Row { cells: added(sizes, "MiB"), result: sizes[1] - sizes[0], target: 8.0, unit: "MiB" })
+        Ok(Row { cells: added(sizes, "MiB"), result: sizes[1] - sizes[0], target: Some(8.0), unit: "MiB" })
     }
 
     fn time_to_report(&self, job: &Job, target: f64) -> Result<Row> {
         let tool = Tool::Mpiscope { binary: self.mpiscope, flags: &["--on-hang", "kill"] };
         let result = median((0..self.repeats).map(|_| seconds_to_verdict(job, tool)).collect::<Result<_>>()?);
-        Ok(Row { cells: ["hangs".into(), format!("{result:.2} s"), "hangs".into()], result, target, unit: "s" })
+        Ok(Row {
+            cells: ["hangs".into(), format!("{result:.2} s"), "hangs".into()],
+            result,
+            target: Some(target),
+            unit: "s",
+        })
     }
 }
 

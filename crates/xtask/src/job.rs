@@ -11,7 +11,7 @@ use tempfile::TempDir;
 pub const OPEN_MPI: &str = "openmpi";
 pub const MPIS: [&str; 2] = [OPEN_MPI, "mpich"];
 
-const TIME_LIMIT: &str = "30m";
+const TIME_LIMIT: &str = "10m";
 
 #[derive(Clone, Copy)]
 pub enum Tool<'a> {
@@ -54,6 +54,10 @@ impl Job {
             command.arg(binary).args(["run", "--out", "run"]).args(flags).arg("--");
         }
         command.arg(format!("mpirun.{}", self.mpi)).args(["-n", &self.ranks.to_string()]);
+        if self.mpi == OPEN_MPI && self.ranks == 1 {
+            // Or else its threads would share one core.
+            command.args(["--bind-to", "none"]);
+        }
         if let Tool::EzTrace = tool {
             command.args(["eztrace", "-t", self.mpi]);
         }
@@ -80,7 +84,7 @@ pub fn in_project(path: &str) -> PathBuf {
 pub fn compile(mpi: &str, source: &str, folder: &Path) -> Result<String> {
     let compiler = format!("{}.{mpi}", if source.ends_with(".c") { "mpicc" } else { "mpifort" });
     let program = folder.join(format!("{compiler}.out"));
-    stdout_of(Command::new(compiler).args(["-g", "-O2"]).arg(in_project(source)).arg("-o").arg(&program))?;
+    stdout_of(Command::new(compiler).args(["-g", "-O2", "-pthread"]).arg(in_project(source)).arg("-o").arg(&program))?;
     Ok(program.display().to_string())
 }
 

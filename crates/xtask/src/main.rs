@@ -24,7 +24,7 @@ enum Task {
     /// Measures mpiscope's costs beside native and EZTrace runs, and prints a Markdown table.
     Bench {
         /// How often each run is repeated.
-        #[arg(long, default_value_t = 7, value_parser = clap::value_parser!(u16).range(1..))]
+        #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u16).range(1..))]
         repeats: u16,
         /// Only the rows whose name contains this.
         #[arg(default_value = "")]
@@ -32,7 +32,7 @@ enum Task {
     },
     /// Checks that real applications give the same results under mpiscope, and get no error.
     TestApps {
-        /// Holds mpi4py's source in `source`, and a build of it in `openmpi` and `mpich`.
+        /// Holds mpi4py's source in `source`, builds of it in `openmpi` and `mpich`, and PyPI's in `wheel`.
         #[arg(long)]
         mpi4py: PathBuf,
         /// Only the checks whose name contains this.
