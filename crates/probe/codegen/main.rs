@@ -24,6 +24,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let folder = PathBuf::from(std::env::var("OUT_DIR")?);
     std::fs::write(folder.join("wrappers.rs"), wrappers)?;
     std::fs::write(folder.join("procedures.rs"), table)?;
+    // `stacks::hide_unbacked_exports` reads the System V table.
+    println!("cargo::rustc-link-arg-cdylib=-Wl,--hash-style=both");
     println!("cargo::rerun-if-changed=codegen");
     Ok(())
 }

@@ -3,7 +3,7 @@
 use std::ffi::CStr;
 use std::sync::atomic::{AtomicPtr, Ordering};
 
-use crate::{lifecycle, loader};
+use crate::{absent, lifecycle, loader};
 
 include!(concat!(env!("OUT_DIR"), "/procedures.rs"));
 
@@ -69,6 +69,8 @@ impl Entry {
     #[cold]
     #[inline(never)]
     fn resolve(self) -> *const () {
+        // For modules that were linked without the usual start-up code.
+        absent::hide();
         let Some(next) = loader::next_definition(self.symbol()) else {
             // Not remembered: the program may yet load an MPI.
             return match self.name() {

@@ -1,10 +1,11 @@
 //! The library that ranks preload. It records every MPI call in shared memory, before making it.
 //!
 //! It runs inside other people's programs, and in every shell and launcher on the way to them, so:
-//! it does nothing until MPI starts; it links no MPI; it never sends a message, waits for the agent
+//! it records nothing until MPI starts; it links no MPI; it never sends a message, waits for the agent
 //! or follows a handle that MPI has not accepted; and when it fails it stops recording and keeps
 //! forwarding.
 
+mod absent;
 mod entry;
 mod hooks;
 mod launch;

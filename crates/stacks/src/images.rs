@@ -17,6 +17,7 @@ pub struct Image {
     /// From the first executable segment to the last.
     pub code: Range<usize>,
     pub eh_frame_hdr: Option<usize>,
+    pub dynamic: Option<usize>,
     pub build_id: Vec<u8>,
     pub thread_local_bytes: usize,
 }
@@ -79,7 +80,7 @@ pub fn in_load_order() -> Vec<Image> {
 
 type Visitor<'a> = &'a mut dyn FnMut(&dl_phdr_info) -> ControlFlow<()>;
 
-fn each_object(mut visitor: Visitor) {
+pub fn each_object(mut visitor: Visitor) {
     unsafe extern "C" fn visit(object: *mut dl_phdr_info, _size: usize, visitor: *mut c_void) -> c_int {
         // SAFETY: the loader passes a valid description, and the pointer given below.
         unsafe { (*visitor.cast::<Visitor>())(&*object).is_break().into() }
@@ -121,6 +122,7 @@ unsafe fn describe(object: &dl_phdr_info) -> Option<Image> {
         range: hull(0)?,
         code: hull(libc::PF_X).unwrap_or_default(),
         eh_frame_hdr: segments(libc::PT_GNU_EH_FRAME, 0).next().map(|header| header.start),
+        dynamic: segments(libc::PT_DYNAMIC, 0).next().map(|section| section.start),
         build_id: build_id.unwrap_or_default().to_vec(),
         thread_local_bytes: segments(libc::PT_TLS, 0).map(|variables| variables.len()).sum(),
     })

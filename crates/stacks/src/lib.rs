@@ -7,11 +7,13 @@
 //! - [`start_observer`] starts a thread that answers requests for the stacks of all others.
 //! - From [`init_ends`] on, a fatal signal leaves its cause and the stacks in the mailbox.
 //! - [`python`] reads the interpreter's frames.
+//! - [`hide_unbacked_exports`] keeps a preloaded library from claiming functions that nothing implements.
 
 mod arch;
 mod call_path;
 mod ending;
 mod images;
+mod linkage;
 mod look;
 mod memory;
 mod modules;
@@ -23,6 +25,7 @@ mod unwind;
 pub use arch::{frame_pointer, thread_pointer};
 pub use call_path::{CallPath, Check, call_path};
 pub use images::loaded_module_paths;
+pub use linkage::hide_unbacked_exports;
 pub use modules::ModuleTable;
 use record::mailbox::Mailbox;
 

@@ -36,6 +36,7 @@ cases! {
     bcast_root_disagrees
     both_ranks_test_forever
     callers_differ_under_alloca
+    clean_asks_which_functions_exist
     clean_collectives_in_different_order
     clean_communicators_come_and_go
     clean_errors_are_returned

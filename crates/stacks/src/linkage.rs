@@ -1,0 +1,157 @@
+//! Undoing what the loader has bound to this library, and what it would bind later. It reads the ELF
+//! tables itself, because `dlopen` from within a module's start-up would run constructors out of order.
+
+use std::ffi::{CStr, c_char};
+use std::fs::File;
+use std::ops::ControlFlow;
+use std::os::unix::fs::FileExt;
+use std::slice;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+#[cfg(target_pointer_width = "32")]
+use libc::Elf32_Sym as Symbol;
+#[cfg(target_pointer_width = "64")]
+use libc::Elf64_Sym as Symbol;
+
+use crate::images::{Image, each_object, in_load_order};
+use crate::os::keeping_errno;
+
+const DT_HASH: usize = 4;
+const DT_STRTAB: usize = 5;
+const DT_SYMTAB: usize = 6;
+const DT_GNU_HASH: usize = 0x6fff_fef5;
+/// The tags of a relocation table's address, size and count of leading relative entries, and the
+/// words in an entry: with addends, and without.
+const RELOCATIONS: [(usize, usize, usize, usize); 2] = [(7, 8, 0x6fff_fff9, 3), (17, 18, 0x6fff_fffa, 2)];
+const SYMBOL_SHIFT: u32 = if usize::BITS == 64 { 32 } else { 8 };
+const STB_WEAK: u8 = 2;
+
+/// A loaded object's dynamic symbols. It must not outlive the object.
+struct Symbols<'a> {
+    image: &'a Image,
+    table: *const Symbol,
+    names: usize,
+    gnu_hash: Option<usize>,
+    /// Only a System V hash table tells the number of symbols.
+    count: usize,
+}
+
+fn dynamic_value(image: &Image, tag: usize) -> Option<usize> {
+    let entries = image.dynamic? as *const [usize; 2];
+    // SAFETY: the section is mapped, and ends with the tag 0.
+    let mut entries = (0..).map(|index| unsafe { *entries.add(index) }).take_while(|entry| entry[0] != 0);
+    entries.find(|entry| entry[0] == tag).map(|entry| entry[1])
+}
+
+/// The loader adds the bias in place only where the section is writable.
+fn dynamic_address(image: &Image, tag: usize) -> Option<usize> {
+    let value = dynamic_value(image, tag)?;
+    [value, value.wrapping_add(image.bias)].into_iter().find(|address| image.range.contains(address))
+}
+
+impl<'a> Symbols<'a> {
+    fn of(image: &'a Image) -> Option<Self> {
+        let address = |tag| dynamic_address(image, tag);
+        Some(Self {
+            image,
+            table: address(DT_SYMTAB)? as *const Symbol,
+            names: address(DT_STRTAB)?,
+            gnu_hash: address(DT_GNU_HASH),
+            // SAFETY: it is the table's second entry.
+            count: address(DT_HASH).map_or(0, |table| unsafe { *(table as *const u32).add(1) } as usize),
+        })
+    }
+
+    fn get(&self, index: usize) -> (&'a Symbol, &'a CStr) {
+        // SAFETY: the indices come from the object's own tables, on which the loader relies as well.
+        unsafe {
+            let symbol = &*self.table.add(index);
+            (symbol, CStr::from_ptr((self.names + symbol.st_name as usize) as *const c_char))
+        }
+    }
+
+    fn defines(&self, name: &CStr) -> bool {
+        let is_it = |index| {
+            let (symbol, found) = self.get(index);
+            is_definition(symbol) && found == name
+        };
+        let Some(table) = self.gnu_hash else { return (0..self.count).any(is_it) };
+        // SAFETY: the table is a header, a filter, the buckets and the chains, and is followed as the loader does.
+        let word = |index| unsafe { *(table as *const u32).add(index) } as usize;
+        let (bucket_count, first_symbol) = (word(0), word(1));
+        let buckets = 4 + word(2) * (size_of::<usize>() / 4);
+        let hash = name.to_bytes().iter().fold(5381u32, |hash, &byte| hash.wrapping_mul(33).wrapping_add(byte.into()));
+        let first = (hash as usize).checked_rem(bucket_count).map(|bucket| word(buckets + bucket));
+        let next = |&index: &usize| (word(buckets + bucket_count + index - first_symbol) & 1 == 0).then_some(index + 1);
+        std::iter::successors(first.filter(|&first| first != 0), next).any(is_it)
+    }
+
+    /// The address and the name of each word that a weak reference to `target` has filled.
+    fn weak_references(&self, target: &Image) -> impl Iterator<Item = (usize, &'a CStr)> {
+        let relocations = RELOCATIONS.into_iter().filter_map(|(table, size, relative, words)| {
+            let (table, size) = (dynamic_address(self.image, table)?, dynamic_value(self.image, size)?);
+            // SAFETY: the loader has read this very table.
+            let table = unsafe { slice::from_raw_parts(table as *const usize, size / size_of::<usize>()) };
+            Some(table.chunks_exact(words).skip(dynamic_value(self.image, relative).unwrap_or(0)))
+        });
+        relocations.flatten().filter_map(|entry| {
+            let (symbol, name) = self.get(entry[1] >> SYMBOL_SHIFT);
+            let slot = self.image.bias.wrapping_add(entry[0]);
+            let is_weak_reference = symbol.st_info >> 4 == STB_WEAK && symbol.st_shndx == 0;
+            // SAFETY: the loader has written the slot.
+            (is_weak_reference && target.code.contains(&unsafe { (slot as *const usize).read_unaligned() }))
+                .then_some((slot, name))
+        })
+    }
+}
+
+/// The loader passes over a symbol without a value.
+fn is_definition(symbol: &Symbol) -> bool {
+    symbol.st_shndx != 0 && symbol.st_value != 0
+}
+
+/// Writes zeros to read-only words too. Unlike `mprotect` it cannot make another thread fault.
+fn clear_words(addresses: &[usize]) {
+    if addresses.is_empty() {
+        return;
+    }
+    let Ok(memory) = File::options().write(true).open("/proc/thread-self/mem") else { return };
+    for &address in addresses {
+        let _ = memory.write_at(&0usize.to_ne_bytes(), address as u64);
+    }
+}
+
+/// Makes null the weak references to those of this library's exports that no other object defines.
+/// If one defines `marker`, such exports also vanish for `dlsym` and later objects, and the result is
+/// true; those in `at_once` vanish in any case. This library needs a System V hash table.
+pub fn hide_unbacked_exports(marker: &CStr, at_once: &[&CStr]) -> bool {
+    static LOADS_SEEN: AtomicUsize = AtomicUsize::new(0);
+    let mut found = false;
+    // Within the visit no object can be unloaded.
+    each_object(&mut |first| {
+        let loads = first.dlpi_adds as usize;
+        let fresh = loads.wrapping_sub(LOADS_SEEN.swap(loads, Ordering::Relaxed));
+        found = fresh > 0 && keeping_errno(|| hide(&in_load_order(), fresh, marker, at_once));
+        ControlFlow::Break(())
+    });
+    found
+}
+
+/// The references of all but the last `fresh` images have been dealt with.
+fn hide(images: &[Image], fresh: usize, marker: &CStr, at_once: &[&CStr]) -> bool {
+    let is_own = |symbols: &Symbols| symbols.image.code.contains(&(hide as *const () as usize));
+    let (own, others): (Vec<_>, Vec<_>) = images.iter().filter_map(Symbols::of).partition(is_own);
+    let Some(own) = own.first() else { return false };
+    let is_backed = |name: &CStr| others.iter().any(|other| other.defines(name));
+
+    let references = others.iter().rev().take(fresh).flat_map(|other| other.weak_references(own.image));
+    // Every module refers weakly to the C library's hooks, which are no claim about the program.
+    let references = references.filter(|(_, name)| !name.to_bytes().starts_with(b"__") && !is_backed(name));
+    let mut words: Vec<usize> = references.map(|(slot, _)| slot).collect();
+    let (found, is_first) = (is_backed(marker), fresh >= images.len());
+    let exports = (0..own.count).filter(|_| found || is_first).map(|index| own.get(index));
+    let exports = exports.filter(|(symbol, name)| is_definition(symbol) && (found || at_once.contains(name)));
+    words.extend(exports.filter(|(_, name)| !is_backed(name)).map(|(symbol, _)| &raw const symbol.st_value as usize));
+    clear_words(&words);
+    found
+}
