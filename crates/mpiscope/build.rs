@@ -8,6 +8,8 @@ use std::{env, fs};
 
 const SOURCES: [&str; 6] =
     ["crates/probe", "crates/stacks", "crates/record", "crates/mpi-api", "Cargo.toml", "Cargo.lock"];
+/// The threshold lets `catch_unwind` be inlined into the wrappers, whose state then stays in registers.
+const FLAGS: [&str; 2] = ["-Cforce-frame-pointers=yes", "-Cllvm-args=-inlinehint-threshold=4000"];
 const LIBRARY: &str = "libmpiscope_probe.so";
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
@@ -22,8 +24,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         out.ancestors().find(|folder| folder.join("CACHEDIR.TAG").exists()).unwrap_or(&out).join("probe-build");
 
     let inherited = env::var("CARGO_ENCODED_RUSTFLAGS").unwrap_or_default();
-    let flags: Vec<&str> =
-        inherited.split('\x1f').filter(|flag| !flag.is_empty()).chain(["-Cforce-frame-pointers=yes"]).collect();
+    let flags: Vec<&str> = inherited.split('\x1f').filter(|flag| !flag.is_empty()).chain(FLAGS).collect();
     let mut cargo = Command::new(env::var("CARGO")?);
     cargo.current_dir(&workspace).args([
         "build",

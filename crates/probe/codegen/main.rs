@@ -60,14 +60,20 @@ fn wrapper(procedure: &Procedure, prefix: &str, entry: usize) -> String {
         let arguments = list(&|name, _| if substituted(name) { "hook.statuses.address()".into() } else { name.into() });
         format!("transmute::<*const (), {next_type}>(next)({arguments})")
     };
+    let intercept =
+        |hook: &str| format!("intercept(entry, frame_pointer(), &mut {hook}, &move |hook| {})", forward(hook));
     let body = match roles::role(procedure) {
         Role::Conversion => forward(""),
         Role::Query => format!("query(|| {})", forward("")),
-        Role::Hot(hook) => format!("intercept(entry, frame_pointer(), &mut {hook}, |hook| {})", forward(&hook)),
-        Role::Plain(hook) => format!("intercept_compactly(entry, frame_pointer(), &mut {hook}, &|| {})", forward("")),
-        Role::Start(hook) => {
-            format!("lifecycle::start(); intercept_compactly(entry, frame_pointer(), &mut {hook}, &|| {})", forward(""))
-        }
+        Role::Hot(hook) => format!(
+            "match Thread::usual() {{\n\
+             Some(thread) => intercept_usual(thread, entry, frame_pointer(), &mut {hook}, |hook| {}),\n\
+             None => {}, }}",
+            forward(&hook),
+            intercept(&hook),
+        ),
+        Role::Plain(hook) => intercept(&hook),
+        Role::Start(hook) => format!("lifecycle::start(); {}", intercept(&hook)),
     };
     format!(
         "#[unsafe(no_mangle)]\npub unsafe extern \"C-unwind\" fn {prefix}{name}({declared}) -> {returns} {{\n\

@@ -3,6 +3,9 @@
 
 use mpi_api::{Direction, Procedure, base_name};
 
+/// Collectives that programs call at high rates with little data.
+const LATENCY_BOUND: [&str; 7] = ["Barrier", "Bcast", "Reduce", "Allreduce", "Iallreduce", "Allgather", "Alltoall"];
+
 pub enum Role {
     /// Handle and status conversions. The Fortran bindings make them, so they are not the program's calls.
     Conversion,
@@ -57,6 +60,9 @@ pub fn role(procedure: &Procedure) -> Role {
         _ => {}
     }
     if let Some(hook) = message(procedure).or_else(|| completion(procedure)) {
+        return if name.ends_with("_init") { Role::Plain(hook) } else { Role::Hot(hook) };
+    }
+    if let Some(hook) = collective(procedure).filter(|_| LATENCY_BOUND.contains(&name)) {
         return Role::Hot(hook);
     }
     let hook = constructor(procedure).or_else(|| collective(procedure)).or_else(|| window(procedure));
@@ -85,8 +91,10 @@ fn message(procedure: &Procedure) -> Option<String> {
     };
     Some(match name {
         "Send" | "Ssend" | "Bsend" | "Rsend" => format!("Transfer::send(OperationKind::{kind}, {outgoing})"),
-        "Recv" => format!("Transfer::receive({incoming}, Statuses::new(status))"),
-        "Sendrecv" | "Sendrecv_replace" => format!("Transfer::exchange({both}, Statuses::new(status))"),
+        "Recv" => format!("Transfer::receive({incoming}, Statuses::new(status, &mut StatusRoom::new()))"),
+        "Sendrecv" | "Sendrecv_replace" => {
+            format!("Transfer::exchange({both}, Statuses::new(status, &mut StatusRoom::new()))")
+        }
         "Isend" | "Issend" | "Ibsend" | "Irsend" => {
             format!("Transfer::send(OperationKind::{kind}, {outgoing}).through(request)")
         }
@@ -98,10 +106,12 @@ fn message(procedure: &Procedure) -> Option<String> {
         "Recv_init" => format!("Persist::new(OperationKind::Receive, {incoming}, 1, request)"),
         "Psend_init" => format!("Persist::new(OperationKind::PartitionedSend, {outgoing}, partitions, request)"),
         "Precv_init" => format!("Persist::new(OperationKind::PartitionedReceive, {incoming}, partitions, request)"),
-        "Probe" => format!("Peek::new({probed}, None, None, Statuses::new(status))"),
-        "Iprobe" => format!("Peek::new({probed}, Some(flag), None, Statuses::new(status))"),
-        "Mprobe" => format!("Peek::new({probed}, None, Some(message), Statuses::new(status))"),
-        "Improbe" => format!("Peek::new({probed}, Some(flag), Some(message), Statuses::new(status))"),
+        "Probe" => format!("Peek::new({probed}, None, None, Statuses::new(status, &mut StatusRoom::new()))"),
+        "Iprobe" => format!("Peek::new({probed}, Some(flag), None, Statuses::new(status, &mut StatusRoom::new()))"),
+        "Mprobe" => format!("Peek::new({probed}, None, Some(message), Statuses::new(status, &mut StatusRoom::new()))"),
+        "Improbe" => {
+            format!("Peek::new({probed}, Some(flag), Some(message), Statuses::new(status, &mut StatusRoom::new()))")
+        }
         "Mrecv" => "Claim::new(message, None)".into(),
         "Imrecv" => "Claim::new(message, Some(request))".into(),
         "Start" => "Start::new(request, 1)".into(),
@@ -124,7 +134,9 @@ fn completion(procedure: &Procedure) -> Option<String> {
         "some" => ("array_of_requests, incount", "Several(outcount, array_of_indices)".into(), "array_of_statuses"),
         _ => return None,
     };
-    Some(format!("Completion::new(Manner::{manner}, {requests}, Outcome::{outcome}, Statuses::new({statuses}))"))
+    Some(format!(
+        "Completion::new(Manner::{manner}, {requests}, Outcome::{outcome}, &mut Spill::default(), Statuses::new({statuses}, &mut StatusRoom::new()))"
+    ))
 }
 
 fn collective(procedure: &Procedure) -> Option<String> {

@@ -27,7 +27,8 @@ mod wrappers {
     use crate::entry::Entry;
     use crate::hooks::*;
     use crate::lifecycle::{self, Abort, Finalize, Init};
-    use crate::visit::{intercept, intercept_compactly, query};
+    use crate::thread::Thread;
+    use crate::visit::{intercept, intercept_usual, query};
 
     include!(concat!(env!("OUT_DIR"), "/wrappers.rs"));
 }

@@ -1,8 +1,9 @@
 //! Starting the probe, and the calls that begin and end a process's use of MPI.
 
 use std::cell::UnsafeCell;
+use std::mem::MaybeUninit;
 use std::ops::Range;
-use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Mutex, MutexGuard, Once, PoisonError};
 use std::time::SystemTime;
 
@@ -23,7 +24,9 @@ pub struct Probe {
     pub recorder: UnsafeCell<Recorder>,
 }
 
-static PROBE: AtomicPtr<Probe> = AtomicPtr::new(std::ptr::null_mut());
+/// At a fixed address, so that the wrappers need no register for it. It is written once, by `set_up`.
+static mut PROBE: MaybeUninit<Probe> = MaybeUninit::uninit();
+static IS_SET_UP: AtomicBool = AtomicBool::new(false);
 
 /// How the process uses MPI. Unlike the recorder it may be locked while MPI is being asked.
 #[derive(Default)]
@@ -40,8 +43,16 @@ fn standing() -> MutexGuard<'static, Option<Standing>> {
 }
 
 pub fn probe() -> Option<&'static Probe> {
-    // SAFETY: the pointer is null or comes from a leaked box.
-    unsafe { PROBE.load(Ordering::Acquire).as_ref() }
+    // SAFETY: the flag is set after the probe is written.
+    IS_SET_UP.load(Ordering::Acquire).then(|| unsafe { probe_unchecked() })
+}
+
+/// # Safety
+/// The probe must have been set up.
+#[inline(always)]
+pub unsafe fn probe_unchecked() -> &'static Probe {
+    // SAFETY: by the contract above.
+    unsafe { &*(&raw const PROBE).cast() }
 }
 
 /// Nanoseconds since 1970.
@@ -77,22 +88,23 @@ fn set_up() -> Result<(), String> {
 
     // SAFETY: this is the only recorder, so it alone writes the tables.
     let recorder = UnsafeCell::new(unsafe { Recorder::new(segment) });
-    let probe = Box::leak(Box::new(Probe { mpi, segment, python: stacks::python::is_loaded(), recorder }));
+    // SAFETY: this runs once, and nothing reads the probe before `IS_SET_UP` says so.
+    unsafe { PROBE = MaybeUninit::new(Probe { mpi, segment, python: stacks::python::is_loaded(), recorder }) };
     // SAFETY: both handlers are functions of the probe, which is never unloaded.
     unsafe {
         libc::pthread_atfork(None, None, Some(forked));
         libc::atexit(exiting);
     }
     stacks::start_observer(&segment.mailbox);
-    thread::take_ownership(probe);
-    PROBE.store(std::ptr::from_ref(probe).cast_mut(), Ordering::Release);
+    thread::take_ownership();
+    IS_SET_UP.store(true, Ordering::Release);
     Ok(())
 }
 
 /// The child shares the segment, which must keep describing its parent.
 extern "C" fn forked() {
     thread::stop_recording();
-    PROBE.store(std::ptr::null_mut(), Ordering::Relaxed);
+    IS_SET_UP.store(false, Ordering::Relaxed);
     stacks::forked_child();
 }
 

@@ -5,7 +5,8 @@
 
 use std::cell::Cell;
 use std::ffi::c_void;
-use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU8, AtomicUsize, Ordering, compiler_fence};
+use std::mem::ManuallyDrop;
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize, Ordering, compiler_fence};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use crate::entry::Entry;
@@ -13,7 +14,8 @@ use crate::lifecycle::{self, Probe};
 
 /// The owner's thread pointer, or 0.
 static OWNER: AtomicUsize = AtomicUsize::new(0);
-static OWNER_STATE: AtomicPtr<Thread> = AtomicPtr::new(std::ptr::null_mut());
+/// The state of the thread that is or was the owner: at a fixed address, unlike a thread-local.
+static OWNER_STATE: OwnerState = OwnerState(Thread::new());
 /// Holds whether the owner has been dispossessed.
 static SHARED: Mutex<bool> = Mutex::new(false);
 static STOPPED: AtomicBool = AtomicBool::new(false);
@@ -22,6 +24,8 @@ const NOT_HELD: u8 = 0;
 const HELD_AS_OWNER: u8 = 1;
 const HELD_BY_MUTEX: u8 = 2;
 pub const NO_THREAD_SLOT: usize = usize::MAX;
+/// The slot of the first thread to call MPI.
+pub const USUAL_SLOT: usize = 0;
 
 /// The MPI call that a thread is in.
 #[derive(Clone, Copy, Default)]
@@ -32,40 +36,60 @@ pub struct Outer {
     pub entry: Entry,
 }
 
+impl Outer {
+    /// # Safety
+    /// `frame` must be a live frame record.
+    #[inline(always)]
+    pub unsafe fn of(frame: *const usize, entry: Entry) -> Self {
+        // SAFETY: a frame record holds the return address in its second word.
+        Self { frame: frame.expose_provenance(), return_address: unsafe { frame.add(1).read() }, entry }
+    }
+}
+
 pub struct Thread {
-    probe: Cell<Option<&'static Probe>>,
     holds: AtomicU8,
+    /// Kept here, so that the owner's [`Held`] is no more than a pointer.
+    guard: Cell<Option<ManuallyDrop<MutexGuard<'static, bool>>>>,
     pub outer: Cell<Outer>,
     /// Its slot in the segment's table of threads.
     pub slot: Cell<usize>,
 }
 
+struct OwnerState(Thread);
+
+// SAFETY: other threads than its own read only `holds`, which is atomic.
+unsafe impl Sync for OwnerState {}
+
+// Without destructors they stay usable in `atexit` handlers, where programs finalize MPI.
 thread_local! {
-    // Without a destructor it stays usable in `atexit` handlers, where programs finalize MPI.
-    static THREAD: Thread = const {
-        Thread {
-            probe: Cell::new(None),
-            holds: AtomicU8::new(NOT_HELD),
-            outer: Cell::new(Outer { frame: 0, return_address: 0, entry: Entry(0) }),
-            slot: Cell::new(NO_THREAD_SLOT),
-        }
-    };
+    static OWN_STATE: Thread = const { Thread::new() };
+    /// `OWN_STATE` or `OWNER_STATE`, from the thread's first call on.
+    static STATE: Cell<Option<&'static Thread>> = const { Cell::new(None) };
 }
 
 /// Holds the recorder until dropped.
-pub struct Held<'a> {
-    thread: &'a Thread,
-    _mutex: Option<MutexGuard<'static, bool>>,
-}
+pub struct Held<'a>(&'a Thread);
 
 impl Drop for Held<'_> {
     #[inline(always)]
     fn drop(&mut self) {
-        self.thread.holds.store(NOT_HELD, Ordering::Release);
+        if self.0.holds.load(Ordering::Relaxed) == HELD_BY_MUTEX {
+            self.0.unlock_shared();
+        }
+        self.0.holds.store(NOT_HELD, Ordering::Release);
     }
 }
 
 impl Thread {
+    const fn new() -> Self {
+        Self {
+            holds: AtomicU8::new(NOT_HELD),
+            guard: Cell::new(None),
+            outer: Cell::new(Outer { frame: 0, return_address: 0, entry: Entry(0) }),
+            slot: Cell::new(NO_THREAD_SLOT),
+        }
+    }
+
     #[inline(always)]
     pub fn is_owner() -> bool {
         stacks::thread_pointer() == OWNER.load(Ordering::Relaxed)
@@ -74,28 +98,40 @@ impl Thread {
     /// The calling thread's state, if the probe records. `Thread` is not `Sync`, so it stays there.
     #[inline(always)]
     pub fn current() -> Option<&'static Self> {
-        if Self::is_owner() {
-            // SAFETY: the owner stored the address of its own thread-local, and is the one asking.
-            return Some(unsafe { &*OWNER_STATE.load(Ordering::Relaxed) });
+        if Self::is_owner() { Some(&OWNER_STATE.0) } else { Self::look_up() }
+    }
+
+    /// The calling thread's state, if it owns the recorder, is outside MPI and has no Python lines to record.
+    #[inline(always)]
+    pub fn usual() -> Option<&'static Self> {
+        let thread = &OWNER_STATE.0;
+        if Self::is_owner()
+            && thread.outer.get().frame == 0
+            && thread.slot.get() == USUAL_SLOT
+            && !thread.probe().python
+        {
+            return Some(thread);
         }
-        Self::look_up()
+        unusual();
+        None
+    }
+
+    #[inline(always)]
+    pub fn leave_mpi(&self) {
+        self.outer.set(Outer { frame: 0, ..self.outer.get() });
     }
 
     #[inline(never)]
     fn look_up() -> Option<&'static Self> {
-        let probe = lifecycle::probe().filter(|_| !STOPPED.load(Ordering::Relaxed))?;
+        lifecycle::probe().filter(|_| !STOPPED.load(Ordering::Relaxed))?;
         // SAFETY: a thread-local without a destructor lives as long as its thread runs.
-        let thread = unsafe { &*THREAD.with(std::ptr::from_ref) };
-        if thread.probe.replace(Some(probe)).is_none() {
-            call_at_thread_exit();
-        }
-        Some(thread)
+        Some(STATE.get().unwrap_or_else(|| adopt(unsafe { &*OWN_STATE.with(std::ptr::from_ref) })))
     }
 
     #[inline(always)]
     pub fn probe(&self) -> &'static Probe {
-        // SAFETY: `look_up` sets it before it hands out the thread.
-        unsafe { self.probe.get().unwrap_unchecked() }
+        // SAFETY: no thread is handed out before the probe is set up.
+        unsafe { lifecycle::probe_unchecked() }
     }
 
     /// Whether a signal handler has interrupted this thread's own recording.
@@ -108,27 +144,43 @@ impl Thread {
         self.holds.store(HELD_AS_OWNER, Ordering::Relaxed);
         // The barrier in `dispossess` stands in for the processor's half of this fence.
         compiler_fence(Ordering::SeqCst);
-        Held { thread: self, _mutex: (!Self::is_owner()).then(|| self.lock_shared()) }
+        if !Self::is_owner() {
+            self.lock_shared();
+        }
+        Held(self)
     }
 
+    #[cold]
     #[inline(never)]
-    fn lock_shared(&self) -> MutexGuard<'static, bool> {
+    fn lock_shared(&self) {
         self.holds.store(HELD_BY_MUTEX, Ordering::Release);
         let mut dispossessed = SHARED.lock().unwrap_or_else(PoisonError::into_inner);
         if !std::mem::replace(&mut *dispossessed, true) {
             dispossess();
         }
-        dispossessed
+        self.guard.set(Some(ManuallyDrop::new(dispossessed)));
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn unlock_shared(&self) {
+        drop(self.guard.take().map(ManuallyDrop::into_inner));
     }
 }
 
-/// Makes the calling thread the owner. No other thread can see the probe yet.
-pub fn take_ownership(probe: &'static Probe) {
-    THREAD.with(|thread| {
-        thread.probe.set(Some(probe));
-        OWNER_STATE.store(std::ptr::from_ref(thread).cast_mut(), Ordering::Relaxed);
-    });
+/// Tells the compiler which way to favour.
+#[cold]
+fn unusual() {}
+
+fn adopt(state: &'static Thread) -> &'static Thread {
+    STATE.set(Some(state));
     call_at_thread_exit();
+    state
+}
+
+/// Makes the calling thread the owner. The probe is set up, but no other thread can see it yet.
+pub fn take_ownership() {
+    adopt(&OWNER_STATE.0);
     OWNER.store(stacks::thread_pointer(), Ordering::Release);
 }
 
@@ -140,7 +192,6 @@ pub fn stop_recording() {
 
 /// Waits until the owner has left the recorder and will take the mutex next time.
 fn dispossess() {
-    let owner = OWNER_STATE.load(Ordering::Relaxed);
     let was_owner = Thread::is_owner();
     OWNER.store(0, Ordering::SeqCst);
     // SAFETY: the call takes no pointer.
@@ -148,8 +199,7 @@ fn dispossess() {
         // Where the kernel refuses the barrier, the owner's store is visible long before this ends.
         std::thread::sleep(std::time::Duration::from_millis(10));
     }
-    // SAFETY: the owner's thread cannot end without the mutex, which is held; only the atomic is touched.
-    while unsafe { &(*owner).holds }.load(Ordering::Acquire) == HELD_AS_OWNER {
+    while OWNER_STATE.0.holds.load(Ordering::Acquire) == HELD_AS_OWNER {
         std::thread::yield_now();
     }
 }
@@ -170,6 +220,9 @@ fn call_at_thread_exit() {
 extern "C" fn thread_exits(_: *mut c_void) {
     let Some(thread) = Thread::current().filter(|thread| thread.slot.get() != NO_THREAD_SLOT) else { return };
     // An owner must step down: a later thread may get the same thread pointer.
-    drop(thread.lock_shared());
-    crate::visit::with_recorder(thread, true, |recorder| recorder.release_thread(thread.slot.replace(NO_THREAD_SLOT)));
+    thread.lock_shared();
+    thread.unlock_shared();
+    crate::visit::with_recorder(thread, true, |recorder, _| {
+        recorder.release_thread(thread.slot.replace(NO_THREAD_SLOT))
+    });
 }

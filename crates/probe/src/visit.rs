@@ -5,11 +5,12 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use mpi_api::modules::{Owner, owner};
 use record::{Gap, Wait};
+use stacks::python::Lines;
 
 use crate::entry::{Entry, Nesting};
 use crate::library::{Mpi, element};
 use crate::recorder::{Call, Recorder};
-use crate::thread::{NO_THREAD_SLOT, Outer, Thread, stop_recording};
+use crate::thread::{NO_THREAD_SLOT, Outer, Thread, USUAL_SLOT, stop_recording};
 use crate::{lifecycle, loader};
 
 /// Queries made before MPI has started, when there is no segment to count them in.
@@ -35,36 +36,74 @@ pub trait Hook {
     }
 }
 
+/// The way of nearly all calls, for a thread that [`Thread::usual`] has given. It is copied into each
+/// hot wrapper, where the compiler keeps the hook in registers as long as nothing takes its address.
+///
 /// # Safety
 /// `frame` must be the frame of the calling wrapper.
 #[inline(always)]
-pub unsafe fn intercept<H: Hook + ?Sized>(
+pub unsafe fn intercept_usual<H: Hook>(
+    thread: &'static Thread,
     entry: Entry,
     frame: *const usize,
     hook: &mut H,
     forward: impl FnOnce(&mut H) -> i32,
 ) -> i32 {
-    // SAFETY: a frame record holds the return address in its second word.
-    let here = Outer { frame: frame.expose_provenance(), return_address: unsafe { frame.add(1).read() }, entry };
-    let Some(thread) = Thread::current() else { return forward(hook) };
-    let probe = thread.probe();
-    // Ahead of the visit: asking Python may collect garbage, whose destructors call MPI.
-    let lines = if probe.python && thread.outer.get().frame == 0 { python_lines(here.return_address) } else { None };
-    let Some(visit) = Visit::begin(thread, here) else { return forward(hook) };
+    // SAFETY: the contracts are the same.
+    unsafe { record(thread, USUAL_SLOT, Outer::of(frame, entry), None, hook, forward) }
+}
 
-    guarded(thread, || hook.prepare(&probe.mpi));
+/// The way of any call: from any thread, from Python, or from within another call.
+///
+/// # Safety
+/// `frame` must be the frame of the calling wrapper.
+#[inline(never)]
+pub unsafe fn intercept<H: Hook>(
+    entry: Entry,
+    frame: *const usize,
+    hook: &mut H,
+    forward: &dyn Fn(&mut H) -> i32,
+) -> i32 {
+    // SAFETY: by this function's contract.
+    let here = unsafe { Outer::of(frame, entry) };
+    let Some(thread) = Thread::current() else { return forward(hook) };
+    let is_nested = thread.outer.get().frame != 0;
+    // Ahead of the visit: asking Python may collect garbage, whose destructors call MPI.
+    let lines = if thread.probe().python && !is_nested { python_lines(here.return_address) } else { None };
+    let mut _interruption = None;
+    if is_nested || thread.slot.get() == NO_THREAD_SLOT {
+        let Some(interruption) = admit(thread, here) else { return forward(hook) };
+        _interruption = Some(interruption);
+    }
+    // SAFETY: by this function's contract.
+    unsafe { record(thread, thread.slot.get(), here, lines.as_ref(), hook, forward) }
+}
+
+/// # Safety
+/// `here` must be the frame of the calling wrapper.
+#[inline(always)]
+unsafe fn record<H: Hook>(
+    thread: &'static Thread,
+    slot: usize,
+    here: Outer,
+    lines: Option<&Lines>,
+    hook: &mut H,
+    forward: impl FnOnce(&mut H) -> i32,
+) -> i32 {
+    let visit = Visit::begin(thread, here);
+    guarded(thread, || hook.prepare(&thread.probe().mpi));
     let mut site = 0;
     with_recorder(
         thread,
         !hook.is_idle(),
         #[inline(always)]
-        |recorder| {
+        |recorder, mpi| {
             // SAFETY: by this function's contract.
             site = unsafe { recorder.site(here) };
-            if let Some(lines) = &lines {
-                site = recorder.python_site(site, entry, lines);
+            if let Some(lines) = lines {
+                site = recorder.python_site(site, here.entry, lines);
             }
-            let mut call = recorder.enter(&probe.mpi, thread.slot.get(), site);
+            let mut call = recorder.enter(mpi, slot, site);
             call.thread_slot().wait = hook.before(&mut call) as u8;
         },
     );
@@ -72,35 +111,20 @@ pub unsafe fn intercept<H: Hook + ?Sized>(
     let code = forward(hook);
 
     if code == 0 {
-        guarded(thread, || hook.inspect(&probe.mpi));
+        guarded(thread, || hook.inspect(&thread.probe().mpi));
     }
     with_recorder(
         thread,
         !hook.is_idle(),
         #[inline(always)]
-        |recorder| {
-            let mut call = recorder.resume(&probe.mpi, thread.slot.get(), site);
+        |recorder, mpi| {
+            let mut call = recorder.resume(mpi, slot, site);
             hook.after(&mut call, code == 0);
             call.leave();
         },
     );
     visit.end();
     code
-}
-
-/// [`intercept`] without a copy in every wrapper.
-///
-/// # Safety
-/// As for [`intercept`].
-#[inline(never)]
-pub unsafe fn intercept_compactly(
-    entry: Entry,
-    frame: *const usize,
-    hook: &mut dyn Hook,
-    forward: &dyn Fn() -> i32,
-) -> i32 {
-    // SAFETY: the contracts are the same.
-    unsafe { intercept(entry, frame, hook, |_| forward()) }
 }
 
 /// Counts a call that takes no lock, unless MPI or a tool makes it from within another.
@@ -122,7 +146,7 @@ pub fn query<T>(forward: impl FnOnce() -> T) -> T {
 }
 
 #[inline(always)]
-pub fn with_recorder(thread: &Thread, changes: bool, work: impl FnOnce(&mut Recorder)) {
+pub fn with_recorder(thread: &Thread, changes: bool, work: impl FnOnce(&mut Recorder, &Mpi)) {
     let probe = thread.probe();
     let _held = thread.lock();
     // SAFETY: the lock is held, and a thread that holds it does not enter again.
@@ -134,7 +158,7 @@ pub fn with_recorder(thread: &Thread, changes: bool, work: impl FnOnce(&mut Reco
             guarded(
                 thread,
                 #[inline(always)]
-                || work(recorder),
+                || work(recorder, &probe.mpi),
             )
         },
     );
@@ -144,85 +168,86 @@ pub fn with_recorder(thread: &Thread, changes: bool, work: impl FnOnce(&mut Reco
 #[inline(always)]
 fn guarded(thread: &Thread, work: impl FnOnce()) {
     if catch_unwind(AssertUnwindSafe(work)).is_err() {
-        thread.probe().segment.note_gap(Gap::Stopped);
-        stop_recording();
-    }
-}
-
-#[inline(never)]
-fn python_lines(return_address: usize) -> Option<Box<stacks::python::Lines>> {
-    stacks::python::current_lines(lifecycle::is_mpi4py(return_address)).map(Box::new)
-}
-
-/// A recorded call in progress. Dropping it means that an exception has left the call.
-struct Visit {
-    thread: &'static Thread,
-    /// The call from whose callback this one was made, and its slot.
-    interrupted: Option<Box<(Outer, usize)>>,
-}
-
-impl Visit {
-    #[inline(always)]
-    fn begin(thread: &'static Thread, here: Outer) -> Option<Self> {
-        if thread.outer.get().frame != 0 || thread.slot.get() == NO_THREAD_SLOT {
-            return Self::begin_unusually(thread, here);
-        }
-        thread.outer.set(here);
-        Some(Self { thread, interrupted: None })
-    }
-
-    #[inline(never)]
-    fn begin_unusually(thread: &'static Thread, here: Outer) -> Option<Self> {
-        let outer = thread.outer.get();
-        let mut interrupted = None;
-        if thread.is_recording() {
-            return None;
-        } else if outer.frame != 0 {
-            // SAFETY: the address lies above the current frame, on the stack where the outer wrapper ran.
-            let still_runs = || unsafe { element::<usize>(outer.frame, 1) } == outer.return_address;
-            if here.frame >= outer.frame || !still_runs() {
-                // Left by `longjmp`, or by a switch to another user-level thread.
-                with_recorder(thread, true, |recorder| recorder.abandon(thread.slot.get()));
-                thread.probe().segment.note_gap(Gap::Threads);
-            } else if is_the_programs(outer, here) {
-                interrupted = Some(Box::new((outer, thread.slot.get())));
-            } else {
-                return None;
-            }
-        }
-        if interrupted.is_some() || thread.slot.get() == NO_THREAD_SLOT {
-            with_recorder(thread, true, |recorder| thread.slot.set(recorder.claim_thread(thread.slot.get())));
-        }
-        thread.outer.set(here);
-        Some(Self { thread, interrupted })
-    }
-
-    #[inline(always)]
-    fn end(self) {
-        std::mem::ManuallyDrop::new(self).restore();
-    }
-
-    #[inline(always)]
-    fn restore(&mut self) {
-        match self.interrupted.take() {
-            None => self.thread.outer.set(Outer { frame: 0, ..self.thread.outer.get() }),
-            Some(interrupted) => resume_interrupted(self.thread, *interrupted),
-        }
-    }
-}
-
-impl Drop for Visit {
-    #[cold]
-    fn drop(&mut self) {
-        with_recorder(self.thread, true, |recorder| recorder.abandon(self.thread.slot.get()));
-        self.restore();
+        give_up(thread);
     }
 }
 
 #[cold]
-fn resume_interrupted(thread: &Thread, (outer, slot): (Outer, usize)) {
-    with_recorder(thread, true, |recorder| recorder.release_thread(thread.slot.replace(slot)));
-    thread.outer.set(outer);
+fn give_up(thread: &Thread) {
+    thread.probe().segment.note_gap(Gap::Stopped);
+    stop_recording();
+}
+
+#[inline(never)]
+fn python_lines(return_address: usize) -> Option<Lines> {
+    stacks::python::current_lines(lifecycle::is_mpi4py(return_address))
+}
+
+/// A recorded call in progress. Dropping it means that an exception has left the call.
+struct Visit(&'static Thread);
+
+impl Visit {
+    #[inline(always)]
+    fn begin(thread: &'static Thread, here: Outer) -> Self {
+        thread.outer.set(here);
+        Self(thread)
+    }
+
+    #[inline(always)]
+    fn end(self) {
+        std::mem::ManuallyDrop::new(self).0.leave_mpi();
+    }
+}
+
+impl Drop for Visit {
+    #[inline(always)]
+    fn drop(&mut self) {
+        abandon(self.0);
+        self.0.leave_mpi();
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn abandon(thread: &Thread) {
+    with_recorder(thread, true, |recorder, _| recorder.abandon(thread.slot.get()));
+}
+
+/// Holds the call from whose callback the present one was made, and its slot. Dropping it resumes that call.
+struct Interruption(&'static Thread, Option<(Outer, usize)>);
+
+impl Drop for Interruption {
+    fn drop(&mut self) {
+        let Self(thread, Some((outer, slot))) = *self else { return };
+        with_recorder(thread, true, |recorder, _| recorder.release_thread(thread.slot.replace(slot)));
+        thread.outer.set(outer);
+    }
+}
+
+/// Finds a slot for a thread's first call, or for one made during another. `None` if it is not to be recorded.
+#[inline(never)]
+fn admit(thread: &'static Thread, here: Outer) -> Option<Interruption> {
+    let outer = thread.outer.get();
+    let mut interrupted = None;
+    if thread.is_recording() {
+        return None;
+    } else if outer.frame != 0 {
+        // SAFETY: the address lies above the current frame, on the stack where the outer wrapper ran.
+        let still_runs = || unsafe { element::<usize>(outer.frame, 1) } == outer.return_address;
+        if here.frame >= outer.frame || !still_runs() {
+            // Left by `longjmp`, or by a switch to another user-level thread.
+            abandon(thread);
+            thread.probe().segment.note_gap(Gap::Threads);
+        } else if is_the_programs(outer, here) {
+            interrupted = Some((outer, thread.slot.get()));
+        } else {
+            return None;
+        }
+    }
+    if interrupted.is_some() || thread.slot.get() == NO_THREAD_SLOT {
+        with_recorder(thread, true, |recorder, _| thread.slot.set(recorder.claim_thread(thread.slot.get())));
+    }
+    Some(Interruption(thread, interrupted))
 }
 
 /// Whether a call made during another is the program's own, from a callback, rather than MPI's or

@@ -16,6 +16,7 @@ pub enum Handle {
 }
 
 impl Handle {
+    #[inline(always)]
     pub(super) fn value(self, mpi: &Mpi) -> usize {
         match self {
             Self::File(file) => file,
@@ -101,6 +102,7 @@ impl Collective {
     }
 
     /// The root, the amount that is significant here, and whose data that amount is.
+    #[inline(always)]
     fn role(&self, mpi: &Mpi, scope: &ScopeSlot) -> (i32, Amount, Needs) {
         match self.pattern {
             Pattern::Fence(assertions) if assertions & mpi.abi.mode_noprecede != 0 => {
@@ -127,6 +129,7 @@ impl Collective {
 }
 
 /// The size on which all members must agree, and whether data surely comes from each source.
+#[inline(always)]
 fn measure(call: &mut Call, amount: Amount, slot: u16) -> (u64, bool) {
     let is_some = |bytes| bytes != 0 && bytes != UNKNOWN_BYTES;
     let scope = call.scope(slot);
@@ -152,6 +155,7 @@ fn measure(call: &mut Call, amount: Amount, slot: u16) -> (u64, bool) {
 }
 
 impl Hook for Collective {
+    #[inline(always)]
     fn before(&mut self, call: &mut Call) -> Wait {
         let (mpi, site) = (call.mpi, call.site);
         let route = call.route(self.handle.value(mpi), Flow::Collectives, 0, site.into());
@@ -183,6 +187,7 @@ impl Hook for Collective {
         Wait::All
     }
 
+    #[inline(always)]
     fn after(&mut self, call: &mut Call, succeeded: bool) {
         match self.request {
             _ if !succeeded => call.doubt(self.operation.scope),

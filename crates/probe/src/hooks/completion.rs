@@ -31,91 +31,102 @@ pub enum Outcome {
     Several(usize, usize),
 }
 
-pub struct Completion {
+/// The handles of a call that has more than the segment has room for.
+pub type Spill = Option<Box<[u64]>>;
+
+pub struct Completion<'a> {
     manner: Manner,
     requests: usize,
     count: usize,
     outcome: Outcome,
     /// MPI overwrites the handles. They are kept in the segment, or here if they do not fit.
-    spilled: Vec<u64>,
+    spilled: &'a mut Spill,
     any_active: bool,
     /// Newer operations are other threads', under a handle that this call has given back.
     serial: u64,
     completed: usize,
-    pub statuses: Statuses,
+    pub statuses: Statuses<'a>,
 }
 
-impl Completion {
+impl<'a> Completion<'a> {
     #[inline(always)]
-    pub fn new(manner: Manner, requests: usize, count: i32, outcome: Outcome, statuses: Statuses) -> Self {
+    pub fn new(
+        manner: Manner,
+        requests: usize,
+        count: i32,
+        outcome: Outcome,
+        spilled: &'a mut Spill,
+        statuses: Statuses<'a>,
+    ) -> Self {
         let count = if requests == 0 { 0 } else { count.max(0) as usize };
-        Self {
-            manner,
-            requests,
-            count,
-            outcome,
-            spilled: Vec::new(),
-            any_active: false,
-            serial: 0,
-            completed: 0,
-            statuses,
-        }
-    }
-
-    /// The handle as it is now; 0 if there is nothing to wait for.
-    #[inline(always)]
-    fn current(&self, mpi: &Mpi, index: usize) -> u64 {
-        // SAFETY: the array holds `count` requests.
-        let request = unsafe { mpi.handle_at(self.requests, index) };
-        if mpi.is_settled(request) { 0 } else { request as u64 }
+        Self { manner, requests, count, outcome, spilled, any_active: false, serial: 0, completed: 0, statuses }
     }
 
     #[inline(always)]
     fn saved(&self, call: &mut Call, index: usize) -> u64 {
-        self.spilled.get(index).or(call.awaited().get(index)).copied().unwrap_or(0)
+        saved(call, self.spilled, index)
     }
 
     #[inline(always)]
     fn mark_polled(&self, call: &mut Call) {
         let polls = call.fail_poll();
         let first = if self.count > MARKED_PER_POLL { record::sketch::mix(polls) as usize % self.count } else { 0 };
-        for index in (first..self.count).chain(0..first).take(MARKED_PER_POLL) {
-            let request = self.saved(call, index);
+        for index in first..first + self.count.min(MARKED_PER_POLL) {
+            let request = self.saved(call, if index < self.count { index } else { index - self.count });
             if let Some(slot) = call.find(request, self.serial) {
                 call.mark_polled(slot);
             }
         }
     }
+}
 
-    /// Some requests may have completed, but the call does not say which took which message.
-    #[cold]
-    fn recover(&self, call: &mut Call) {
-        for index in 0..self.count {
-            let request = self.saved(call, index);
-            let Some(slot) = call.find(request, self.serial) else { continue };
-            let scope = call.operation(slot).scope;
-            call.doubt(scope);
-            if self.current(call.mpi, index) != request {
-                complete(call, request, self.serial, None);
-            }
+/// A request's handle as it is now; 0 if there is nothing to wait for.
+#[inline(always)]
+fn current(mpi: &Mpi, requests: usize, index: usize) -> u64 {
+    // SAFETY: the index is below the count that the program gave with the array.
+    let request = unsafe { mpi.handle_at(requests, index) };
+    if mpi.is_settled(request) { 0 } else { request as u64 }
+}
+
+/// A request's handle as it was before the call.
+#[inline(always)]
+fn saved(call: &mut Call, spilled: &Spill, index: usize) -> u64 {
+    call.awaited().get(index).or_else(|| spilled.as_ref()?.get(index)).copied().unwrap_or(0)
+}
+
+#[cold]
+fn spill(mpi: &Mpi, requests: usize, count: usize) -> Spill {
+    Some((0..count).map(|index| current(mpi, requests, index)).collect())
+}
+
+/// After a failure some requests may have completed, but the call does not say which took which message.
+#[cold]
+fn recover(mut call: Call, requests: usize, count: usize, spilled: &Spill, serial: u64) {
+    for index in 0..count {
+        let request = saved(&mut call, spilled, index);
+        let Some(slot) = call.find(request, serial) else { continue };
+        let scope = call.operation(slot).scope;
+        call.doubt(scope);
+        if current(call.mpi, requests, index) != request {
+            complete(&mut call, request, serial, None);
         }
     }
 }
 
-impl Hook for Completion {
+impl Hook for Completion<'_> {
     #[inline(always)]
     fn before(&mut self, call: &mut Call) -> Wait {
         let mpi = call.mpi;
         let room = call.awaited();
         let mut all_bits = 0;
         for (index, saved) in room.iter_mut().enumerate().take(self.count) {
-            *saved = self.current(mpi, index);
+            *saved = current(mpi, self.requests, index);
             all_bits |= *saved;
         }
         if self.count > room.len() {
-            self.spilled = (0..self.count).map(|index| self.current(mpi, index)).collect();
+            *self.spilled = spill(mpi, self.requests, self.count);
         }
-        self.any_active = all_bits != 0 || !self.spilled.is_empty();
+        self.any_active = all_bits != 0 || self.count > room.len();
         self.serial = call.newest_serial();
         call.thread_slot().awaited_count = self.count as u32;
         if call.needs_statuses() && self.manner != Manner::Inspect {
@@ -142,7 +153,7 @@ impl Hook for Completion {
     #[inline(always)]
     fn after(&mut self, call: &mut Call, succeeded: bool) {
         if !succeeded {
-            return self.recover(call);
+            return recover(call.reborrow(), self.requests, self.count, self.spilled, self.serial);
         }
         if self.manner != Manner::Wait && self.completed == 0 {
             return self.mark_polled(call);
@@ -184,7 +195,7 @@ fn complete(call: &mut Call, request: u64, serial: u64, status: Option<Status>) 
             return false;
         }
         if operation.has(OperationSlot::CANCELLED) {
-            settle_cancelled(call, slot, status);
+            settle_cancelled(call.reborrow(), slot, status);
         } else if operation.kind == OperationKind::Receive as u8 {
             count_received(call, &operation, status);
         } else if operation.kind == OperationKind::PartitionedReceive as u8 {
@@ -203,11 +214,11 @@ fn complete(call: &mut Call, request: u64, serial: u64, status: Option<Status>) 
 }
 
 #[cold]
-fn settle_cancelled(call: &mut Call, slot: u16, status: Option<Status>) {
+fn settle_cancelled(mut call: Call, slot: u16, status: Option<Status>) {
     let operation = *call.operation(slot);
     let is_receive = operation.kind == OperationKind::Receive as u8;
     match status.map(|status| call.mpi.was_cancelled(status.0)) {
-        Some(false) if is_receive => drop(count_received(call, &operation, status)),
+        Some(false) if is_receive => drop(count_received(&mut call, &operation, status)),
         Some(cancelled) if cancelled == is_receive => {}
         // A send that was counted has been taken back, or the outcome is unknown.
         _ => call.doubt(operation.scope),
@@ -270,6 +281,7 @@ pub(super) fn opaque(call: &Call) -> OperationSlot {
 }
 
 /// Files an operation under the request that a call has just returned.
+#[inline(always)]
 pub(super) fn keep_request(call: &mut Call, request: usize, operation: OperationSlot) {
     match handle_behind(call, request).filter(|&request| !call.mpi.is_settled(request as usize)) {
         Some(request) => call.insert(request, operation),

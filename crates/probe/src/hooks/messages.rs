@@ -4,7 +4,7 @@ use record::segment::{NO_SLOT, OperationSlot};
 use record::{ANY_SOURCE, ANY_TAG, Flow, INVALID, NO_PEER, OperationKind, Wait};
 
 use super::{Status, Statuses, handle_behind};
-use crate::recorder::{Call, Route};
+use crate::recorder::{Call, Recorder, Route};
 use crate::visit::Hook;
 
 #[derive(Clone, Copy)]
@@ -25,8 +25,8 @@ impl Message {
     /// Adds the call to the history, and describes its operation.
     #[inline(always)]
     pub(super) fn log(&self, call: &mut Call, kind: OperationKind, flow: Flow) -> OperationSlot {
-        let route = call.route(call.mpi.handle(self.comm), flow, self.peer, self.tag);
-        let bytes = call.bytes(self.count, self.datatype);
+        let (route, type_size) = call.typed_route(self.comm, flow, self.peer, self.tag, self.datatype);
+        let bytes = type_size.saturating_mul(self.count as u64);
         call.log(route.id, route.peer, route.tag, bytes);
         OperationSlot { bytes, ..operation(call, kind, route) }
     }
@@ -52,14 +52,14 @@ pub(super) fn count(call: &mut Call, operation: &OperationSlot, flow: Flow) -> u
 pub(super) fn count_received(call: &mut Call, operation: &OperationSlot, status: Option<Status>) -> (i32, i32) {
     let (mut peer, mut tag) = (operation.peer, operation.tag);
     if operation.channel == NO_SLOT && peer != NO_PEER && (peer == ANY_SOURCE || tag == ANY_TAG) {
-        (peer, tag) = matched(call, operation.scope, status);
+        (peer, tag) = matched(call.reborrow(), operation.scope, status);
     }
     count(call, &OperationSlot { peer, tag, ..*operation }, Flow::Received);
     (peer, tag)
 }
 
 #[inline(never)]
-fn matched(call: &mut Call, scope: u16, status: Option<Status>) -> (i32, i32) {
+fn matched(mut call: Call, scope: u16, status: Option<Status>) -> (i32, i32) {
     let peers = call.scope(scope).peers();
     let found = status.map(|status| status.source_and_tag(call.mpi));
     found.filter(|&(source, tag)| (source as u32) < peers && tag >= 0).unwrap_or_else(|| {
@@ -70,26 +70,26 @@ fn matched(call: &mut Call, scope: u16, status: Option<Status>) -> (i32, i32) {
 
 /// A failed call may or may not have moved its message, unless it was never counted.
 #[cold]
-fn failed(call: &mut Call, scope: u16, peer: i32, tag: i32) {
+fn failed(recorder: &mut Recorder, scope: u16, peer: i32, tag: i32) {
     if peer != INVALID && tag != INVALID {
-        call.doubt(scope);
+        recorder.doubt(scope);
     }
 }
 
 /// A send, a receive or both.
-pub struct Transfer {
+pub struct Transfer<'a> {
     outgoing: Option<(OperationKind, Message)>,
     incoming: Option<Message>,
     /// Where a nonblocking call puts its request.
     request: Option<usize>,
     send: OperationSlot,
     receive: OperationSlot,
-    pub statuses: Statuses,
+    pub statuses: Statuses<'a>,
 }
 
-impl Transfer {
+impl<'a> Transfer<'a> {
     #[inline(always)]
-    fn new(outgoing: Option<(OperationKind, Message)>, incoming: Option<Message>, statuses: Statuses) -> Self {
+    fn new(outgoing: Option<(OperationKind, Message)>, incoming: Option<Message>, statuses: Statuses<'a>) -> Self {
         Self {
             outgoing,
             incoming,
@@ -106,12 +106,12 @@ impl Transfer {
     }
 
     #[inline(always)]
-    pub fn receive(message: Message, statuses: Statuses) -> Self {
+    pub fn receive(message: Message, statuses: Statuses<'a>) -> Self {
         Self::new(None, Some(message), statuses)
     }
 
     #[inline(always)]
-    pub fn exchange(outgoing: Message, incoming: Message, statuses: Statuses) -> Self {
+    pub fn exchange(outgoing: Message, incoming: Message, statuses: Statuses<'a>) -> Self {
         Self::new(Some((OperationKind::Send, outgoing)), Some(incoming), statuses)
     }
 
@@ -144,7 +144,7 @@ impl Transfer {
     }
 }
 
-impl Hook for Transfer {
+impl Hook for Transfer<'_> {
     #[inline(always)]
     fn before(&mut self, call: &mut Call) -> Wait {
         if let Some((kind, message)) = self.outgoing {

@@ -9,7 +9,7 @@ use crate::library::Mpi;
 use crate::recorder::{Call, Route};
 use crate::visit::Hook;
 
-pub struct Peek {
+pub struct Peek<'a> {
     message: Message,
     /// Where a nonblocking probe says whether it found one.
     flag: Option<usize>,
@@ -17,12 +17,12 @@ pub struct Peek {
     claim: Option<usize>,
     found: bool,
     route: Route,
-    pub statuses: Statuses,
+    pub statuses: Statuses<'a>,
 }
 
-impl Peek {
+impl<'a> Peek<'a> {
     #[inline(always)]
-    pub fn new(message: Message, flag: Option<usize>, claim: Option<usize>, statuses: Statuses) -> Self {
+    pub fn new(message: Message, flag: Option<usize>, claim: Option<usize>, statuses: Statuses<'a>) -> Self {
         Self { message, flag, claim, found: false, route: Route::default(), statuses }
     }
 
@@ -32,11 +32,11 @@ impl Peek {
     }
 }
 
-impl Hook for Peek {
+impl Hook for Peek<'_> {
     #[inline(always)]
     fn before(&mut self, call: &mut Call) -> Wait {
         let Message { comm, peer, tag, .. } = self.message;
-        self.route = call.route(call.mpi.handle(comm), Flow::Received, peer, tag);
+        self.route = call.route(comm, Flow::Received, peer, tag);
         if self.claim.is_some() {
             self.statuses.require(call.mpi, 1);
         }

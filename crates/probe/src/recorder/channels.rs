@@ -5,9 +5,10 @@ use record::sketch::Envelope;
 use record::{Flow, Gap, INVALID, ScopeId};
 use rustc_hash::FxHashMap;
 
-use super::{Call, Recorder, boxed_array, bucket};
+use super::{Call, Recorder, boxed_array, quick_bucket};
 
-const ROUTES: usize = 256;
+/// Remembered for each flow.
+const ROUTES: usize = 128;
 /// The rest of the table is kept for the channels that have no other place.
 const EXACT_CHANNELS: usize = CHANNELS / 2;
 
@@ -22,12 +23,22 @@ pub struct Route {
     pub channel: u16,
 }
 
-/// A route's arguments as the program passed them. `flow` is one more than its code, so that no call matches zeros.
+/// A route's arguments as the program passed them. Zeros name no communicator, so an empty entry is true.
 #[derive(Clone, Copy, Default, PartialEq)]
 struct Arguments {
     handle: usize,
-    peer_and_tag: u64,
-    flow: u8,
+    datatype: usize,
+    peer: i32,
+    tag: i32,
+}
+
+#[derive(Clone, Copy, Default)]
+#[repr(align(64))]
+struct Remembered {
+    arguments: Arguments,
+    route: Route,
+    type_size: u64,
+    is_used: bool,
 }
 
 /// Scope, flow, whether it is sketched, peer, and the tag or else the site; packed to hash fast.
@@ -46,7 +57,9 @@ fn pack(high: i32, low: i32) -> u64 {
 }
 
 pub struct Channels {
-    routes: Box<[(Arguments, Route); ROUTES]>,
+    routes: Box<[Remembered; ROUTES * Flow::ALL.len()]>,
+    /// The entries of `routes` that are not empty.
+    used_routes: Vec<u16>,
     by_key: FxHashMap<Key, u16>,
     by_scope: FxHashMap<u16, Vec<Key>>,
     vacant: Vec<u16>,
@@ -54,11 +67,17 @@ pub struct Channels {
 
 impl Channels {
     pub fn new() -> Self {
-        Self { routes: boxed_array(), by_key: FxHashMap::default(), by_scope: FxHashMap::default(), vacant: Vec::new() }
+        Self {
+            routes: boxed_array(),
+            used_routes: Vec::new(),
+            by_key: FxHashMap::default(),
+            by_scope: FxHashMap::default(),
+            vacant: Vec::new(),
+        }
     }
 
     pub fn forget_routes(&mut self) {
-        self.routes.iter_mut().for_each(|(arguments, _)| arguments.flow = 0);
+        self.used_routes.drain(..).for_each(|index| self.routes[usize::from(index)] = Default::default());
     }
 }
 
@@ -66,16 +85,30 @@ impl Call<'_> {
     /// For `Flow::Collectives` the peer is 0 and the tag is the site.
     #[inline(always)]
     pub fn route(&mut self, handle: usize, flow: Flow, peer: i32, tag: i32) -> Route {
-        let arguments = Arguments { handle, peer_and_tag: pack(peer, tag), flow: flow as u8 + 1 };
-        let index = bucket((handle as u64).rotate_left(16) ^ arguments.peer_and_tag ^ (flow as u64) << 29, ROUTES);
-        if self.channels.routes[index].0 != arguments {
-            self.channels.routes[index] = (arguments, self.find_route(handle, flow, peer, tag));
-        }
-        self.channels.routes[index].1
+        self.typed_route(handle, flow, peer, tag, 0).0
     }
 
+    /// The route and the datatype's size, in one look-up. The handles may be words as the program passed them.
+    #[inline(always)]
+    pub fn typed_route(&mut self, handle: usize, flow: Flow, peer: i32, tag: i32, datatype: usize) -> (Route, u64) {
+        let key = (handle.wrapping_add(datatype) as u32).wrapping_add((peer as u32) << 12).wrapping_add(tag as u32);
+        let index = flow as usize * ROUTES + quick_bucket(key, ROUTES);
+        let known = &self.channels.routes[index];
+        if known.arguments == (Arguments { handle, datatype, peer, tag }) {
+            return (known.route, known.type_size);
+        }
+        self.reborrow().remember_route(index, handle, flow, peer, tag, datatype);
+        let known = &self.channels.routes[index];
+        (known.route, known.type_size)
+    }
+
+    #[cold]
     #[inline(never)]
-    fn find_route(&mut self, handle: usize, flow: Flow, peer: i32, tag: i32) -> Route {
+    fn remember_route(mut self, index: usize, handle: usize, flow: Flow, peer: i32, tag: i32, datatype: usize) {
+        let arguments = Arguments { handle, datatype, peer, tag };
+        let type_size = self.bytes(1, datatype);
+        // A file's handle is a whole word under every ABI, so collectives pass their handles clean.
+        let handle = if flow == Flow::Collectives { handle } else { self.mpi.handle(handle) };
         let mut route = self.envelope(handle, peer, tag);
         if flow == Flow::Sent && (route.peer == record::ANY_SOURCE || route.tag == record::ANY_TAG) {
             route.peer = INVALID;
@@ -83,7 +116,11 @@ impl Call<'_> {
         if route.scope != NO_SLOT && route.peer >= 0 && route.tag >= 0 {
             route.channel = self.exact_channel(route.scope, flow, route.peer, route.tag);
         }
-        route
+        let channels = &mut self.channels;
+        if !channels.routes[index].is_used {
+            channels.used_routes.push(index as u16);
+        }
+        channels.routes[index] = Remembered { arguments, route, type_size, is_used: true };
     }
 
     /// A route without a channel.
@@ -113,6 +150,7 @@ impl Recorder {
         channel.count
     }
 
+    #[cold]
     #[inline(never)]
     fn count_without_channel(&mut self, scope: u16, flow: Flow, peer: i32, tag: i32, site: u16, bytes: u64) -> u64 {
         if scope == NO_SLOT || tag < 0 {

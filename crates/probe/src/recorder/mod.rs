@@ -52,6 +52,12 @@ fn bucket(key: u64, size: usize) -> usize {
     (key.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - size.ilog2())) as usize
 }
 
+/// A [`bucket`] in two instructions, for keys that differ in their low half.
+#[inline(always)]
+fn quick_bucket(key: u32, size: usize) -> usize {
+    (key.wrapping_mul(0x9e37_79b1) >> (32 - size.ilog2())) as usize
+}
+
 /// A large array, without a copy on the program's stack.
 fn boxed_array<T: Clone + Default, const N: usize>() -> Box<[T; N]> {
     vec![T::default(); N].into_boxed_slice().try_into().unwrap_or_else(|_| unreachable!("the length is N"))
@@ -145,6 +151,12 @@ impl std::ops::DerefMut for Call<'_> {
 }
 
 impl Call<'_> {
+    /// A copy for a function that is not inlined, so that the original can stay in registers.
+    #[inline(always)]
+    pub fn reborrow(&mut self) -> Call<'_> {
+        Call { recorder: self.recorder, ..*self }
+    }
+
     #[inline(always)]
     pub fn counters(&mut self) -> &mut Counters {
         &mut self.tables.counters

@@ -106,6 +106,7 @@ impl Recorder {
 
     /// Makes a slot vacant if it can. Programs often never wait for their sends, whose messages are
     /// counted anyway: so those make room for the rest.
+    #[cold]
     #[inline(never)]
     fn make_room(&mut self) {
         let used = &mut self.tables.counters.operations;

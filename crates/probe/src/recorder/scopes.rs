@@ -115,7 +115,7 @@ impl Call<'_> {
     }
 
     /// Adds a collective call to its scope's sequence, and returns its place there.
-    #[inline]
+    #[inline(always)]
     pub fn count_collective(&mut self, slot: u16, root: i32, bytes: u64) -> u64 {
         if slot == NO_SLOT {
             return 0;

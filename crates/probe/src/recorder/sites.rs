@@ -9,7 +9,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use stacks::python::Lines;
 use stacks::{Check, ModuleTable};
 
-use super::{Recorder, boxed_array, bucket, combine, hash_bytes};
+use super::{Recorder, boxed_array, combine, hash_bytes, quick_bucket};
 use crate::entry::Entry;
 use crate::thread::Outer;
 
@@ -25,6 +25,7 @@ const RESERVED_BYTES: usize = 48 << 10;
 const PYTHON_SITES: usize = 4 << 10;
 
 /// A path, as it lies on one stack at one depth.
+#[derive(Clone)]
 struct KnownPath {
     frame: usize,
     return_address: usize,
@@ -33,10 +34,31 @@ struct KnownPath {
     checks: Box<[Check]>,
 }
 
+impl KnownPath {
+    /// The first word in which the present path differs from this one.
+    ///
+    /// # Safety
+    /// `here` must be a live wrapper frame of the calling thread.
+    #[inline(always)]
+    unsafe fn difference(&self, here: Outer, procedure: u16) -> Option<usize> {
+        if (self.frame, self.return_address, self.procedure) != (here.frame, here.return_address, procedure) {
+            return Some(procedure.into());
+        }
+        // SAFETY: the frame and its caller are the remembered ones, and each check that holds shows
+        // that the next one's slot is part of the live stack.
+        let mut words = self.checks.iter().map(|check| (unsafe { check.slot.read() }, check.value));
+        words.find(|(is, was)| is != was).map(|(is, _)| is)
+    }
+}
+
+#[inline(always)]
+fn next_key(key: u32, difference: usize) -> u32 {
+    key.rotate_left(13).wrapping_mul(3).wrapping_add(1) ^ difference as u32
+}
+
 pub struct Sites {
-    /// One more than an index into `known`, or 0.
-    buckets: Box<[u16; BUCKETS]>,
-    known: Vec<KnownPath>,
+    buckets: Box<[Option<Box<KnownPath>>; BUCKETS]>,
+    known: usize,
     by_key: FxHashMap<u64, u16>,
     keys: Vec<Checkpoint>,
     /// Only in Python processes: each site's native frames.
@@ -50,7 +72,7 @@ impl Sites {
     pub fn new() -> Self {
         Self {
             buckets: boxed_array(),
-            known: Vec::new(),
+            known: 0,
             by_key: FxHashMap::default(),
             keys: Vec::new(),
             native_frames: FxHashMap::default(),
@@ -68,29 +90,19 @@ impl Sites {
     #[inline(always)]
     unsafe fn search(&self, here: Outer) -> Result<u16, usize> {
         let procedure = here.entry.index() as u16;
-        let mut key = (here.frame ^ here.return_address.rotate_left(20)) as u64;
-        for _ in 0..LONGEST_SEARCH {
-            let index = bucket(key, BUCKETS);
-            let Some(known) = self.known.get(usize::from(self.buckets[index]).wrapping_sub(1)) else {
+        let mut key = here.frame.wrapping_add(here.return_address) as u32;
+        let mut steps = 0;
+        loop {
+            let index = quick_bucket(key, BUCKETS);
+            let Some(known) = &self.buckets[index] else { return Err(index) };
+            // SAFETY: the contracts are the same.
+            let Some(difference) = (unsafe { known.difference(here, procedure) }) else { return Ok(known.site) };
+            steps += 1;
+            if steps == LONGEST_SEARCH {
                 return Err(index);
-            };
-            let mut difference = usize::from(procedure);
-            if (known.frame, known.return_address, known.procedure) == (here.frame, here.return_address, procedure) {
-                // SAFETY: the frame and its caller are the remembered ones, and each check that holds
-                // shows that the next one's slot is part of the live stack.
-                match known
-                    .checks
-                    .iter()
-                    .map(|check| (unsafe { check.slot.read() }, check.value))
-                    .find(|(is, was)| is != was)
-                {
-                    None => return Ok(known.site),
-                    Some((found, _)) => difference = found,
-                }
             }
-            key = key.rotate_left(23).wrapping_mul(3) ^ difference as u64;
+            key = next_key(key, difference);
         }
-        Err(bucket(key, BUCKETS))
     }
 
     fn key(&self, entry: Entry, frames: &[Frame]) -> u64 {
@@ -116,12 +128,14 @@ impl Recorder {
     #[inline(always)]
     pub unsafe fn site(&mut self, here: Outer) -> u16 {
         // SAFETY: the contracts are the same.
-        unsafe { self.sites.search(here).unwrap_or_else(|bucket| self.learn(here, bucket)) }
+        unsafe { self.sites.search(here).unwrap_or_else(|bucket| self.learn(here.frame, here.entry, bucket)) }
     }
 
     #[cold]
     #[inline(never)]
-    unsafe fn learn(&mut self, here: Outer, bucket: usize) -> u16 {
+    unsafe fn learn(&mut self, frame: usize, entry: Entry, bucket: usize) -> u16 {
+        // SAFETY: by the contract of `site`.
+        let here = unsafe { Outer::of(std::ptr::with_exposed_provenance(frame), entry) };
         let depth = if self.segment.defined_bytes() < DEFINITION_BYTES / 2 { FRAMES } else { SHORT_FRAMES };
         // SAFETY: by the contract of `site`.
         let mut path = unsafe { stacks::call_path(std::ptr::with_exposed_provenance(here.frame), depth, CHECKS) };
@@ -140,13 +154,14 @@ impl Recorder {
         }
 
         let sites = &mut self.sites;
-        if sites.known.len() == KNOWN_PATHS {
-            sites.known.clear();
-            sites.buckets.fill(0);
+        if sites.known == KNOWN_PATHS {
+            sites.known = 0;
+            sites.buckets.fill(None);
         }
         let (Outer { frame, return_address, entry }, checks) = (here, path.checks.into());
-        sites.known.push(KnownPath { frame, return_address, procedure: entry.index() as u16, site, checks });
-        sites.buckets[bucket] = sites.known.len() as u16;
+        let procedure = entry.index() as u16;
+        sites.buckets[bucket] = Some(Box::new(KnownPath { frame, return_address, procedure, site, checks }));
+        sites.known += 1;
         site
     }
 
