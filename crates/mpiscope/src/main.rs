@@ -3,7 +3,9 @@
 mod demo;
 mod doctor;
 mod explain;
+mod format;
 mod installed;
+mod manual;
 mod output;
 mod run;
 mod status;
@@ -45,6 +47,13 @@ enum Command {
     Doctor,
     /// Run a small program with a bug, and explain its hang
     Demo,
+    /// Print a script that lets a shell complete mpiscope's commands
+    Completions {
+        /// The shell that is to read the script
+        shell: clap_complete::Shell,
+    },
+    /// Print the man page, for `man -l -`
+    Manual,
     #[command(hide = true)]
     Agent,
 }
@@ -72,6 +81,8 @@ fn main() -> ExitCode {
         Command::Explain { code } => explain::explain(code.as_deref()).map(done),
         Command::Doctor => doctor::doctor(),
         Command::Demo => demo::demo(),
+        Command::Completions { shell } => manual::completions(shell).map(done),
+        Command::Manual => manual::manual().map(done),
         Command::Agent => job::agent::main().map(done),
     };
     result.unwrap_or_else(|error| {

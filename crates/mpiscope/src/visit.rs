@@ -3,12 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
-use clap::{Args, ValueEnum};
+use clap::Args;
 use finding::counted;
 use job::{LiveJob, Visit, places};
 use record::folder::Folder;
 use report::Detail;
 
+use crate::format::FormatChoice;
 use crate::{Usage, output};
 
 #[derive(Args)]
@@ -44,25 +45,15 @@ impl DetailChoice {
 pub struct ReportArguments {
     #[command(flatten)]
     run: RunChoice,
-    /// Text for people, or JSON for other tools
-    #[arg(long, default_value = "text")]
-    format: Format,
+    #[command(flatten)]
+    format: FormatChoice,
     #[command(flatten)]
     detail: DetailChoice,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-enum Format {
-    Text,
-    Json,
-}
-
 pub fn report(arguments: ReportArguments) -> Result<()> {
     let run = arguments.run.open_newest()?.report();
-    output::print(&match arguments.format {
-        Format::Text => report::text(&run, arguments.detail.detail()),
-        Format::Json => report::json(&run),
-    })
+    output::print(&arguments.format.render(&run, arguments.detail.detail())?)
 }
 
 #[derive(Args)]
