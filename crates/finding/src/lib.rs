@@ -148,6 +148,9 @@ pub struct Activity {
     pub more_pending: u32,
     /// That rank's last calls, oldest first; at most 16.
     pub recent: Vec<Event>,
+    /// `waits_for` of each rank in turn; empty unless the group is small.
+    #[serde(default)]
+    pub each_waits_for: Vec<Ranks>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -1,7 +1,22 @@
 //! Reports as text and for other tools.
 
+mod html;
 mod json;
+mod junit;
+mod sarif;
 mod text;
 
+pub use html::html;
 pub use json::json;
+pub use junit::junit;
+pub use sarif::sarif;
 pub use text::{Detail, job_text, printable, text};
+
+/// What a finding's code stands for.
+#[derive(Clone, Copy, Debug)]
+pub struct Rule<'a> {
+    pub code: &'a str,
+    pub title: &'a str,
+    /// Markdown that reads well as plain text. It is mpiscope's own, and trusted.
+    pub text: &'a str,
+}

@@ -13,6 +13,8 @@ use crate::threads;
 /// Further groups are not told apart, since each costs a look into the debug information.
 const MOST_GROUPS: usize = 256;
 const MOST_EVENTS: usize = 16;
+/// The largest group in which each rank's own wait is told.
+const MOST_SINGLED_OUT: usize = 8;
 
 /// Where a rank is.
 #[derive(Clone, Copy)]
@@ -194,6 +196,12 @@ impl<'a> Scene<'_, 'a> {
         Activity {
             path: self.path(rank, process),
             waits_for: words::ranks(&self.awaited_by(group)),
+            each_waits_for: match group.len() {
+                2..=MOST_SINGLED_OUT => {
+                    activity.ranks.iter().map(|&rank| words::ranks(&self.awaited_by(&[rank]))).collect()
+                }
+                _ => Vec::new(),
+            },
             seconds_without_progress: if process.recording.phase == Phase::Finalized {
                 0.0
             } else {

@@ -1,9 +1,9 @@
 //! What each group of ranks is doing, with its pending operations and recent calls.
 
-use finding::{Activity, Event, Ranks, counted};
+use finding::{Activity, Event, Location, Ranks, counted};
 
 use super::frames;
-use super::page::{BOLD, FAINT, PLAIN, Page};
+use super::page::{BOLD, FAINT, Limits, PLAIN, Page};
 
 pub fn write(page: &mut Page, activities: &[Activity]) {
     let (shown, hidden) = page.split(activities, page.limits.groups);
@@ -24,10 +24,15 @@ pub fn write(page: &mut Page, activities: &[Activity]) {
     }
 }
 
-fn describe(activity: &Activity) -> String {
+/// The program's own line says more than the name of a library function that it called.
+pub fn own_location(activity: &Activity) -> Option<&Location> {
+    activity.path.iter().find(|frame| frame.line.is_some()).or(activity.path.first())
+}
+
+/// What follows the ranks' name.
+pub fn describe(activity: &Activity) -> String {
     let mut text = format!(": {}", activity.doing);
-    // The program's own line says more than the name of a library function that it called.
-    if let Some(location) = activity.path.iter().find(|frame| frame.line.is_some()).or(activity.path.first()) {
+    if let Some(location) = own_location(activity) {
         text += &format!(" ({location})");
     }
     if !activity.waits_for.is_empty() {
@@ -40,11 +45,24 @@ fn describe(activity: &Activity) -> String {
 }
 
 fn write_events(page: &mut Page, activity: &Activity) {
-    let whose = match *activity.ranks {
+    let ([pending, recent], whose) = (events(page, activity), whose_events(activity));
+    write_list(page, "pending", &whose, pending);
+    write_list(page, "recent", &whose, recent);
+}
+
+pub fn whose_events(activity: &Activity) -> String {
+    match *activity.ranks {
         [first, _, ..] => format!(" on rank {first}"),
         _ => String::new(),
-    };
+    }
+}
 
+pub fn all_events(activity: &Activity) -> [Vec<String>; 2] {
+    events(&mut Page::new(Limits::NONE), activity)
+}
+
+/// The lines of pending operations, and of recent calls, that the page has room for.
+fn events(page: &mut Page, activity: &Activity) -> [Vec<String>; 2] {
     let runs: Vec<Repeat> =
         activity.pending.chunk_by(|a, b| a == b).map(|run| Repeat { events: &run[..1], times: run.len() }).collect();
     let (shown, hidden) = page.split(&runs, page.limits.events);
@@ -53,7 +71,6 @@ fn write_events(page: &mut Page, activity: &Activity) {
     if more > 0 {
         pending.push(format!("and {}", counted(more, "more operation")));
     }
-    write_list(page, "pending", &whose, pending);
 
     let mut recent: Vec<String> = Vec::new();
     for repeat in fold_backwards(&activity.recent, page.limits.events) {
@@ -63,7 +80,7 @@ fn write_events(page: &mut Page, activity: &Activity) {
         }
         recent.splice(..0, repeat.lines());
     }
-    write_list(page, "recent", &whose, recent);
+    [pending, recent]
 }
 
 fn write_list(page: &mut Page, name: &str, whose: &str, lines: Vec<String>) {

@@ -9,11 +9,7 @@ use super::page::{BOLD, FAINT, MARGIN, PLAIN, Page, SCREEN_COLUMNS};
 use super::source_line::SourceLine;
 
 pub fn write(page: &mut Page, findings: &[Finding]) {
-    // The first explains the verdict. Among the rest, a note must not crowd out an error.
-    let mut findings: Vec<&Finding> = findings.iter().collect();
-    if let Some(rest) = findings.get_mut(1..) {
-        rest.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
-    }
+    let findings = by_importance(findings);
     let (shown, hidden) = page.split(&findings, page.limits.findings);
     for (index, finding) in shown.iter().enumerate() {
         Diagnostic::new(page, finding).write(if index == 0 { 1 } else { 2 });
@@ -24,13 +20,25 @@ pub fn write(page: &mut Page, findings: &[Finding]) {
     }
 }
 
-fn title(finding: &Finding) -> String {
-    let severity = match finding.severity {
+/// The first explains the verdict. Among the rest, a note must not crowd out an error.
+pub fn by_importance(findings: &[Finding]) -> Vec<&Finding> {
+    let mut findings: Vec<&Finding> = findings.iter().collect();
+    if let Some(rest) = findings.get_mut(1..) {
+        rest.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
+    }
+    findings
+}
+
+pub fn severity_name(severity: Severity) -> &'static str {
+    match severity {
         Severity::Error => "error",
         Severity::Warning => "warning",
         Severity::Note => "note",
-    };
-    format!("{severity}[{}]", finding.code)
+    }
+}
+
+pub fn title(finding: &Finding) -> String {
+    format!("{}[{}]", severity_name(finding.severity), finding.code)
 }
 
 struct Diagnostic<'a> {
@@ -165,7 +173,7 @@ fn callers(place: &Place) -> &[Location] {
 }
 
 /// In the order of each line's first place.
-fn by_line<'a>(places: &[&'a Place]) -> Vec<Vec<&'a Place>> {
+pub fn by_line<'a>(places: &[&'a Place]) -> Vec<Vec<&'a Place>> {
     let position = |place: &Place| place.path.first().and_then(frames::position);
     let mut groups: Vec<Vec<&Place>> = Vec::new();
     for &place in places {

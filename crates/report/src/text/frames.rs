@@ -5,7 +5,7 @@ use std::path::Path;
 use finding::{JobReport, Location};
 use unicode_width::UnicodeWidthStr;
 
-use super::page::{BOLD, PLAIN, Page, SCREEN_COLUMNS};
+use super::page::{Page, SCREEN_COLUMNS};
 
 /// A C++ name can fill a screen by itself.
 const BRIEF_NAME_CHARACTERS: usize = 60;
@@ -74,15 +74,12 @@ pub fn chain(page: &mut Page, frames: &[Location], used: usize) -> String {
     }
 }
 
-/// Says once how to get lines, if a place that the report points at has none.
-pub fn write_debug_hint(page: &mut Page, job: &JobReport) {
+/// How to get lines, if a place that the report points at has none.
+pub fn debug_hint(job: &JobReport) -> Option<String> {
     let places = job.findings.iter().flat_map(|finding| &finding.places).map(|place| &place.path);
     let paths = places.chain(job.activities.iter().map(|activity| &activity.path));
     // A system library without lines is no loss while the program's call to it has one.
-    let without_lines = paths.filter(|path| !path.iter().any(has_line)).find_map(|path| path.first());
-    if let Some(location) = without_lines {
-        let module = location.module.as_deref().unwrap_or("the program");
-        let hint = format!(" {module} has no line information: build it with -g to see source lines");
-        page.line(&[(BOLD, "hint:"), (PLAIN, &hint)]);
-    }
+    let location = paths.filter(|path| !path.iter().any(has_line)).find_map(|path| path.first())?;
+    let module = location.module.as_deref().unwrap_or("the program");
+    Some(format!("{module} has no line information: build it with -g to see source lines"))
 }

@@ -1,10 +1,10 @@
 //! The text report: the findings, what the ranks are doing, other threads, and last the verdict.
 
-mod activities;
-mod findings;
-mod frames;
+pub(crate) mod activities;
+pub(crate) mod findings;
+pub(crate) mod frames;
 mod page;
-mod source_line;
+pub(crate) mod source_line;
 mod stacks;
 
 use finding::{Finding, JobReport, Occasion, RunReport, Severity, VerdictKind, counted};
@@ -62,11 +62,15 @@ pub fn text(run: &RunReport, detail: Detail) -> String {
     parts.join("\n")
 }
 
-fn is_problem(finding: &Finding) -> bool {
+pub(crate) fn finding_text(finding: &Finding) -> String {
+    fitted(Detail::Full, |page| findings::write(page, std::slice::from_ref(finding)))
+}
+
+pub(crate) fn is_problem(finding: &Finding) -> bool {
     finding.severity > Severity::Note
 }
 
-fn is_clean(job: &JobReport) -> bool {
+pub(crate) fn is_clean(job: &JobReport) -> bool {
     job.occasion == Occasion::Ended && job.verdict.kind == VerdictKind::None && !job.findings.iter().any(is_problem)
 }
 
@@ -111,10 +115,12 @@ fn fitted(detail: Detail, write: impl Fn(&mut Page)) -> String {
 
 fn write_job(page: &mut Page, job: &JobReport) {
     findings::write(page, &job.findings);
-    page.line(&[(BOLD, &heading(job))]);
+    page.line(&[(BOLD, &heading(job)), (BOLD, if job.activities.is_empty() { "" } else { ":" })]);
     activities::write(page, &job.activities);
     stacks::write(page, &job.stacks, &job.activities);
-    frames::write_debug_hint(page, job);
+    if let Some(hint) = frames::debug_hint(job) {
+        page.line(&[(BOLD, "hint:"), (PLAIN, " "), (PLAIN, &hint)]);
+    }
     page.point_to_full_report();
     if !job.verdict.summary.is_empty() {
         page.line(&[(BOLD, "verdict: "), (BOLD, &job.verdict.summary)]);
@@ -124,14 +130,13 @@ fn write_job(page: &mut Page, job: &JobReport) {
     }
 }
 
-fn heading(job: &JobReport) -> String {
+pub(crate) fn heading(job: &JobReport) -> String {
     let library = if job.library.is_empty() { String::new() } else { format!(", {}", job.library) };
     let state = match job.occasion {
         Occasion::Live => "has made",
         Occasion::Interrupted => "was interrupted after",
         Occasion::Ended => "ended after",
     };
-    let colon = if job.activities.is_empty() { "" } else { ":" };
     let (ranks, calls) = (counted(job.ranks.into(), "rank"), counted(job.calls, "MPI call"));
-    format!("{} ({ranks}{library}) {state} {calls}{colon}", job.program)
+    format!("{} ({ranks}{library}) {state} {calls}", job.program)
 }

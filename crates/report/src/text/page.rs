@@ -95,11 +95,11 @@ impl Page {
     }
 }
 
-/// `text` without the characters that would steer a terminal, break the line or reorder it.
+/// `text` without the characters that would steer a terminal, break the line, reorder it or be invalid in XML.
 pub fn printable(text: &str) -> String {
     let replace = |character: char| match character {
         '\t' => ' ',
-        '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => char::REPLACEMENT_CHARACTER,
+        '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}' => char::REPLACEMENT_CHARACTER,
         _ if character.is_control() => char::REPLACEMENT_CHARACTER,
         _ => character,
     };

@@ -43,17 +43,34 @@ impl<'a> SourceLine<'a> {
     }
 
     pub fn text(&self) -> String {
+        self.parts(self.window.clone()).concat()
+    }
+
+    /// [`Self::text`] in three parts, of which [`Self::underline`] marks the second.
+    pub fn around(&self, callee: &str) -> [String; 3] {
+        self.parts(self.marked(callee, self.location.column))
+    }
+
+    fn parts(&self, middle: Range<usize>) -> [String; 3] {
         let suffix = if self.window.end < self.source.len() { CUT } else { "" };
-        format!("{}{}{suffix}", self.prefix, shown(&self.source[self.window.clone()]))
+        [
+            self.prefix.clone() + &shown(&self.source[self.window.start..middle.start]),
+            shown(&self.source[middle.clone()]),
+            shown(&self.source[middle.end..self.window.end]) + suffix,
+        ]
+    }
+
+    /// Bytes within the window.
+    fn marked(&self, callee: &str, column: Option<u32>) -> Range<usize> {
+        let bytes = self.call(callee, column).unwrap_or_else(|| 0..self.statement_end());
+        let within = |byte: usize| byte.clamp(self.window.start, self.window.end);
+        within(bytes.start)..within(bytes.end)
     }
 
     /// The columns of [`Self::text`] that hold the call to `callee`, or else the statement. Never empty.
     pub fn underline(&self, callee: &str, column: Option<u32>) -> Range<usize> {
-        let bytes = self.call(callee, column).unwrap_or_else(|| 0..self.statement_end());
-        let column = |byte: usize| {
-            let byte = byte.clamp(self.window.start, self.window.end);
-            self.prefix.len() + columns(&self.source[self.window.start..byte])
-        };
+        let bytes = self.marked(callee, column);
+        let column = |byte: usize| self.prefix.len() + columns(&self.source[self.window.start..byte]);
         column(bytes.start)..column(bytes.end).max(column(bytes.start) + 1)
     }
 

@@ -90,6 +90,7 @@ pub fn lost_message() -> JobReport {
                 seconds_without_progress: 30.2,
                 pending: vec![step[0].clone()],
                 more_pending: 0,
+                each_waits_for: Vec::new(),
                 recent: step.iter().cycle().skip(2).take(16).cloned().collect(),
             },
             Activity {
@@ -100,6 +101,7 @@ pub fn lost_message() -> JobReport {
                 seconds_without_progress: 7500.0,
                 pending: vec![step[1].clone(); 16],
                 more_pending: 1200,
+                each_waits_for: vec![3.into(); 3],
                 recent: vec![event("MPI_Allreduce on MPI_COMM_WORLD", &reduce); 5],
             },
         ],
