@@ -12,6 +12,7 @@ mod code;
 pub mod folder;
 pub mod log;
 pub mod mailbox;
+pub mod memory;
 pub mod node;
 mod process;
 mod recording;

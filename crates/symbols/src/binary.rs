@@ -7,11 +7,13 @@ use std::path::{Path, PathBuf};
 use addr2line::Loader;
 use finding::Location;
 use record::Module;
+use record::memory::Spot;
 
 use crate::debug_file;
 use crate::demangle::demangle;
 use crate::elf::Elf;
 use crate::table::SymbolTable;
+use crate::variables::{Variable, Variables};
 
 pub struct Binary {
     module: Module,
@@ -21,6 +23,8 @@ pub struct Binary {
     symbols: OnceCell<SymbolTable>,
     dwarf: OnceCell<Option<Dwarf>>,
     resolved: HashMap<u64, Vec<Location>>,
+    variables: OnceCell<Option<Variables>>,
+    named: HashMap<Spot, Option<Variable>>,
 }
 
 struct Dwarf {
@@ -39,6 +43,8 @@ impl Binary {
             symbols: OnceCell::new(),
             dwarf: OnceCell::new(),
             resolved: HashMap::new(),
+            variables: OnceCell::new(),
+            named: HashMap::new(),
         }
     }
 
@@ -69,6 +75,31 @@ impl Binary {
         locations.push(outermost);
         self.resolved.insert(address, locations.clone());
         locations
+    }
+
+    pub fn variable(&mut self, spot: &Spot) -> Option<Variable> {
+        if !self.named.contains_key(spot) {
+            self.named.insert(*spot, self.find_variable(spot));
+        }
+        self.named[spot].clone()
+    }
+
+    fn find_variable(&self, spot: &Spot) -> Option<Variable> {
+        let load = || Variables::load(self.verified()?, self.file_with(".debug_info")?);
+        let described = || self.variables.get_or_init(load).as_ref();
+        let address = match spot {
+            Spot::Stack(spot) => return described()?.on_stack(spot),
+            Spot::Static { address, .. } => *address,
+        };
+        let (symbol, storage) = self.symbols().variable(address)?;
+        described().and_then(|variables| variables.filling(&storage, address)).or_else(|| {
+            Some(Variable {
+                name: demangle(symbol, self.symbols().uses_fortran),
+                size: storage.end - storage.start,
+                offset: address - storage.start,
+                ..Variable::default()
+            })
+        })
     }
 
     fn described(&self, address: u64) -> Option<Vec<Location>> {

@@ -1,4 +1,4 @@
-//! Addresses to functions and source lines.
+//! Addresses to functions, source lines and variables.
 //!
 //! Each step is taken only when an answer needs it: opening the file, its symbol table, its DWARF.
 //! A file that is no longer the one that ran yields nothing but the module's name and the address.
@@ -9,15 +9,18 @@ mod demangle;
 mod elf;
 mod source;
 mod table;
+mod variables;
 
 use std::collections::HashMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use finding::Location;
+use record::memory::Spot;
 use record::{Frame, Module};
 
 use crate::binary::Binary;
 use crate::source::Sources;
+pub use crate::variables::{Kind, Member, Type, Variable};
 
 #[derive(Default)]
 pub struct Symbolizer {
@@ -54,6 +57,20 @@ impl Symbolizer {
             vec![Location { function: cache.binary(module).function(address), ..Location::default() }]
         });
         locations.swap_remove(0)
+    }
+
+    /// The variable in which an address lies. Without debug information only static ones are known.
+    pub fn variable(&self, modules: &[Module], spot: &Spot) -> Option<Variable> {
+        let mut cache = self.cache();
+        let binary = cache.binary(modules.get(spot.module() as usize)?);
+        let (mut variable, built) = (binary.variable(spot)?, binary.built());
+        variable.declared.source = cache.sources.line(&variable.declared, Some(built));
+        Some(variable)
+    }
+
+    /// The text of the statement around a resolved line, with its continuation lines.
+    pub fn statement(&self, location: &Location) -> Option<String> {
+        location.source.as_ref().and_then(|_| self.cache().sources.statement(location))
     }
 
     fn locate(

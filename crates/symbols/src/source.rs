@@ -34,6 +34,24 @@ impl Sources {
         let printable = |character: char| if character.is_control() && character != '\t' { ' ' } else { character };
         Some(line.chars().take(LONGEST_LINE).map(printable).collect())
     }
+
+    /// Compilers give a call the line on which it begins or the one on which it ends. Comments are left out.
+    pub fn statement(&self, location: &Location) -> Option<String> {
+        let (file, index) = (location.file.as_ref()?, location.line?.checked_sub(1)? as usize);
+        let extension = file.rsplit('.').next().unwrap_or_default().to_ascii_lowercase();
+        let comment = if extension.starts_with('f') { "!" } else { "//" };
+        let text = self.files.get(file)?.as_ref()?.text.lines();
+        let lines: Vec<&str> = text.map(|line| line.split(comment).next().unwrap_or_default().trim_end()).collect();
+        let is_fixed_form = ["f", "for", "f77"].contains(&extension.as_str());
+        let continues = |index: usize| {
+            let marked = |line: &str| line.strip_prefix("     ").is_some_and(|rest| !rest.starts_with([' ', '0']));
+            lines[index - 1].ends_with(['&', ',', '(']) || is_fixed_form && marked(lines[index])
+        };
+        lines.get(index)?;
+        let first = (1..=index).rfind(|&index| !continues(index)).unwrap_or(0);
+        let end = (index + 1..lines.len()).find(|&index| !continues(index)).unwrap_or(lines.len());
+        Some(lines[first..end].join(" "))
+    }
 }
 
 fn read(path: &Path) -> Option<Source> {

@@ -1,14 +1,13 @@
 //! Resolves the calls of `mark` in programs that real compilers have built.
 
 use std::fs;
-use std::os::unix::fs::MetadataExt;
-use std::process::Command;
 
 use finding::Location;
 use mpiscope_symbols::Symbolizer;
-use object::Object;
 use record::{Frame, Module};
 use tempfile::TempDir;
+
+use crate::{built, shell};
 
 const NO_BUILD_ID: &str = "-Wl,--build-id=none";
 const SPLIT: &str = "objcopy --only-keep-debug solver solver.debug && strip solver \
@@ -22,31 +21,15 @@ struct Run {
     frames: Vec<Frame>,
 }
 
-fn shell(folder: &TempDir, script: &str) -> String {
-    let output = Command::new("sh").args(["-ec", script]).current_dir(folder).output().unwrap();
-    assert!(output.status.success(), "{script}: {}", String::from_utf8_lossy(&output.stderr));
-    String::from_utf8(output.stdout).unwrap()
-}
-
 fn c(flags: &str) -> String {
     format!("cc {flags} solver.c mark.o -o solver")
 }
 
 impl Run {
     fn of(build: &str) -> Self {
-        let folder = TempDir::new().unwrap();
-        shell(&folder, concat!("cp '", env!("CARGO_MANIFEST_DIR"), "'/tests/programs/* . && cc -c mark.c"));
-        shell(&folder, build);
+        let (folder, module) = built(build);
         let native = |line: &str| Frame::Native { module: 0, address: line.parse().unwrap() };
         let frames = shell(&folder, "./solver").lines().map(native).collect();
-        let path = folder.path().join("solver");
-        let (bytes, metadata) = (fs::read(&path).unwrap(), fs::metadata(&path).unwrap());
-        let module = Module {
-            path: path.to_str().unwrap().to_owned(),
-            build_id: object::File::parse(&*bytes).unwrap().build_id().unwrap().unwrap_or_default().to_vec(),
-            size: metadata.len(),
-            modified: (metadata.mtime() * 1_000_000_000 + metadata.mtime_nsec()) as u64,
-        };
         Self { folder, modules: [module], frames }
     }
 
