@@ -1,5 +1,6 @@
 //! The path of calls that reached a wrapper, and a cheap way to recognise it again.
 
+use std::ops::Range;
 use std::sync::Mutex;
 
 use crate::arch;
@@ -34,6 +35,45 @@ pub struct CallPath {
 /// that has not yet returned.
 #[inline(never)]
 pub unsafe fn call_path(frame: *const usize, max_frames: usize, max_checks: usize) -> CallPath {
+    // SAFETY: the contracts are the same.
+    unsafe { from_caller(frame, |caller, unwinder| follow(caller, unwinder, max_frames.max(1), max_checks)) }
+}
+
+/// A function's part of the stack, while it makes a call.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct LiveFrame {
+    /// Inside the call instruction.
+    pub call: usize,
+    /// From its stack pointer to its canonical frame address.
+    pub extent: Range<usize>,
+    pub frame_pointer: Option<usize>,
+    /// Holds for as long as the function has not returned.
+    pub return_address: Option<Check>,
+}
+
+/// The wrapper's callers, innermost first, up to the one whose frame reaches beyond `address`.
+///
+/// # Safety
+/// As for [`call_path`].
+#[inline(never)]
+pub unsafe fn live_frames(frame: *const usize, address: usize, max_frames: usize) -> Vec<LiveFrame> {
+    let walk = |mut registers: Registers, unwinder: &mut Unwinder| {
+        let mut frames: Vec<LiveFrame> = Vec::new();
+        while frames.len() < max_frames && frames.last().is_none_or(|last| last.extent.end <= address) {
+            let Some((frame, caller)) = unwinder.live_frame(&registers) else { break };
+            frames.push(frame);
+            registers = caller;
+        }
+        frames
+    };
+    // SAFETY: the contracts are the same.
+    unsafe { from_caller(frame, walk) }
+}
+
+/// # Safety
+/// As for [`call_path`].
+#[inline(always)]
+unsafe fn from_caller<T>(frame: *const usize, walk: impl FnOnce(Registers, &mut Unwinder) -> T) -> T {
     static SHARED: Mutex<Option<Unwinder>> = Mutex::new(None);
     // The holder may be the code that a signal has interrupted, or a thread that a fork left behind.
     let (mut shared, mut spare) = (SHARED.try_lock().ok(), None);
@@ -42,7 +82,7 @@ pub unsafe fn call_path(frame: *const usize, max_frames: usize, max_checks: usiz
         unwinder.refresh();
         // SAFETY: the caller vouches for the frame.
         let caller = unsafe { caller_of_wrapper(frame, unwinder) };
-        follow(caller, unwinder, max_frames.max(1), max_checks)
+        walk(caller, unwinder)
     })
 }
 

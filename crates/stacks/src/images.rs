@@ -16,6 +16,9 @@ pub struct Image {
     pub range: Range<usize>,
     /// From the first executable segment to the last.
     pub code: Range<usize>,
+    /// The writable segments, and the part of them that the loader protects once it has relocated them.
+    pub data: Vec<Range<usize>>,
+    pub protected: Range<usize>,
     pub eh_frame_hdr: Option<usize>,
     pub dynamic: Option<usize>,
     pub build_id: Vec<u8>,
@@ -24,8 +27,11 @@ pub struct Image {
 
 impl Image {
     pub fn is_libc(&self) -> bool {
-        let file = self.name.as_bytes().rsplit(|&byte| byte == b'/').next().unwrap_or_default();
-        ["libc.so", "libc-2", "libpthread.so", "libpthread-2"].iter().any(|name| file.starts_with(name.as_bytes()))
+        ["libc.so", "libc-2", "libpthread.so", "libpthread-2"].iter().any(|name| self.file_name().starts_with(name))
+    }
+
+    pub fn file_name(&self) -> &str {
+        str::from_utf8(self.name.as_bytes().rsplit(|&byte| byte == b'/').next().unwrap_or_default()).unwrap_or_default()
     }
 }
 
@@ -39,11 +45,7 @@ pub struct Images {
 impl Images {
     /// Catches up with `dlopen` and `dlclose`; true if anything has changed. It takes the loader's lock.
     pub fn refresh(&mut self) -> bool {
-        let mut generation = None;
-        each_object(&mut |object| {
-            generation = Some((object.dlpi_adds, object.dlpi_subs));
-            ControlFlow::Break(())
-        });
+        let generation = loader_generation();
         let changed = generation != self.generation;
         if changed {
             self.generation = generation;
@@ -61,6 +63,16 @@ impl Images {
     pub fn is_code(&self, address: usize) -> bool {
         self.containing(address).is_some_and(|image| image.code.contains(&address))
     }
+}
+
+/// How many objects the loader has added and removed so far.
+pub fn loader_generation() -> Option<(u64, u64)> {
+    let mut generation = None;
+    each_object(&mut |object| {
+        generation = Some((object.dlpi_adds, object.dlpi_subs));
+        ControlFlow::Break(())
+    });
+    generation
 }
 
 /// The names under which `dlopen` knows the loaded objects, in load order; `""` is the main program.
@@ -121,6 +133,8 @@ unsafe fn describe(object: &dl_phdr_info) -> Option<Image> {
         bias,
         range: hull(0)?,
         code: hull(libc::PF_X).unwrap_or_default(),
+        data: segments(libc::PT_LOAD, libc::PF_W).collect(),
+        protected: segments(libc::PT_GNU_RELRO, 0).next().unwrap_or_default(),
         eh_frame_hdr: segments(libc::PT_GNU_EH_FRAME, 0).next().map(|header| header.start),
         dynamic: segments(libc::PT_DYNAMIC, 0).next().map(|section| section.start),
         build_id: build_id.unwrap_or_default().to_vec(),

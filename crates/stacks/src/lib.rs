@@ -23,9 +23,10 @@ pub mod python;
 mod unwind;
 
 pub use arch::{frame_pointer, thread_pointer};
-pub use call_path::{CallPath, Check, call_path};
-pub use images::loaded_module_paths;
-pub use linkage::hide_unbacked_exports;
+pub use call_path::{CallPath, Check, LiveFrame, call_path, live_frames};
+pub use images::{Image, in_load_order as loaded_images, loaded_module_paths, loader_generation};
+pub use linkage::{Import, hide_unbacked_exports};
+pub use memory::copy as copy_memory;
 pub use modules::ModuleTable;
 use record::mailbox::Mailbox;
 

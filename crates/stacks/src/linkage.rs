@@ -1,11 +1,11 @@
-//! Undoing what the loader has bound to this library, and what it would bind later. It reads the ELF
+//! Changing what the loader has bound, and what it would bind later. It reads the ELF
 //! tables itself, because `dlopen` from within a module's start-up would run constructors out of order.
 
 use std::ffi::{CStr, c_char};
 use std::fs::File;
 use std::ops::ControlFlow;
 use std::os::unix::fs::FileExt;
-use std::slice;
+use std::slice::{self, ChunksExact};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 #[cfg(target_pointer_width = "32")]
@@ -23,6 +23,10 @@ const DT_GNU_HASH: usize = 0x6fff_fef5;
 /// The tags of a relocation table's address, size and count of leading relative entries, and the
 /// words in an entry: with addends, and without.
 const RELOCATIONS: [(usize, usize, usize, usize); 2] = [(7, 8, 0x6fff_fff9, 3), (17, 18, 0x6fff_fffa, 2)];
+const DT_PLTRELSZ: usize = 2;
+const DT_PLTREL: usize = 20;
+const DT_JMPREL: usize = 23;
+const STT_FUNC: u8 = 2;
 const SYMBOL_SHIFT: u32 = if usize::BITS == 64 { 32 } else { 8 };
 const STB_WEAK: u8 = 2;
 
@@ -70,12 +74,12 @@ impl<'a> Symbols<'a> {
         }
     }
 
-    fn defines(&self, name: &CStr) -> bool {
+    fn definition(&self, name: &CStr) -> Option<&'a Symbol> {
         let is_it = |index| {
             let (symbol, found) = self.get(index);
-            is_definition(symbol) && found == name
+            (is_definition(symbol) && found == name).then_some(symbol)
         };
-        let Some(table) = self.gnu_hash else { return (0..self.count).any(is_it) };
+        let Some(table) = self.gnu_hash else { return (0..self.count).find_map(is_it) };
         // SAFETY: the table is a header, a filter, the buckets and the chains, and is followed as the loader does.
         let word = |index| unsafe { *(table as *const u32).add(index) } as usize;
         let (bucket_count, first_symbol) = (word(0), word(1));
@@ -83,18 +87,31 @@ impl<'a> Symbols<'a> {
         let hash = name.to_bytes().iter().fold(5381u32, |hash, &byte| hash.wrapping_mul(33).wrapping_add(byte.into()));
         let first = (hash as usize).checked_rem(bucket_count).map(|bucket| word(buckets + bucket));
         let next = |&index: &usize| (word(buckets + bucket_count + index - first_symbol) & 1 == 0).then_some(index + 1);
-        std::iter::successors(first.filter(|&first| first != 0), next).any(is_it)
+        std::iter::successors(first.filter(|&first| first != 0), next).find_map(is_it)
+    }
+
+    fn relocations(&self, table: usize, size: usize, words: usize) -> Option<ChunksExact<'a, usize>> {
+        let (table, size) = (dynamic_address(self.image, table)?, dynamic_value(self.image, size)?);
+        // SAFETY: the loader has read this very table.
+        Some(unsafe { slice::from_raw_parts(table as *const usize, size / size_of::<usize>()) }.chunks_exact(words))
+    }
+
+    /// The relocations that the loader applies at once, less the leading ones that name no symbol.
+    fn immediate(&self) -> impl Iterator<Item = &'a [usize]> {
+        let table = |(table, size, relative, words)| {
+            Some(self.relocations(table, size, words)?.skip(dynamic_value(self.image, relative).unwrap_or(0)))
+        };
+        RELOCATIONS.into_iter().filter_map(table).flatten()
+    }
+
+    fn lazy(&self) -> impl Iterator<Item = &'a [usize]> {
+        let form = RELOCATIONS.into_iter().find(|&(table, ..)| dynamic_value(self.image, DT_PLTREL) == Some(table));
+        form.and_then(|(.., words)| self.relocations(DT_JMPREL, DT_PLTRELSZ, words)).into_iter().flatten()
     }
 
     /// The address and the name of each word that a weak reference to `target` has filled.
     fn weak_references(&self, target: &Image) -> impl Iterator<Item = (usize, &'a CStr)> {
-        let relocations = RELOCATIONS.into_iter().filter_map(|(table, size, relative, words)| {
-            let (table, size) = (dynamic_address(self.image, table)?, dynamic_value(self.image, size)?);
-            // SAFETY: the loader has read this very table.
-            let table = unsafe { slice::from_raw_parts(table as *const usize, size / size_of::<usize>()) };
-            Some(table.chunks_exact(words).skip(dynamic_value(self.image, relative).unwrap_or(0)))
-        });
-        relocations.flatten().filter_map(|entry| {
+        self.immediate().filter_map(|entry| {
             let (symbol, name) = self.get(entry[1] >> SYMBOL_SHIFT);
             let slot = self.image.bias.wrapping_add(entry[0]);
             let is_weak_reference = symbol.st_info >> 4 == STB_WEAK && symbol.st_shndx == 0;
@@ -102,6 +119,68 @@ impl<'a> Symbols<'a> {
             (is_weak_reference && target.code.contains(&unsafe { (slot as *const usize).read_unaligned() }))
                 .then_some((slot, name))
         })
+    }
+}
+
+/// A word in which the loader puts the address of something that a module names.
+pub struct Import<'a> {
+    pub name: &'a CStr,
+    pub slot: &'a AtomicUsize,
+    /// The loader may fill it only at the first call.
+    pub is_lazy: bool,
+    image: &'a Image,
+}
+
+impl Image {
+    /// The address of a plain function that it exports.
+    ///
+    /// # Safety
+    /// The image must stay loaded during the call.
+    pub unsafe fn function(&self, name: &CStr) -> Option<usize> {
+        let symbol = Symbols::of(self)?.definition(name).filter(|symbol| symbol.st_info & 0xf == STT_FUNC)?;
+        Some(self.bias.wrapping_add(symbol.st_value as usize))
+    }
+
+    /// # Safety
+    /// The image must be relocated, and stay loaded while the result is used.
+    pub unsafe fn imports(&self) -> Vec<Import<'_>> {
+        let Some(symbols) = Symbols::of(self) else { return Vec::new() };
+        let import = |(entry, is_lazy): (&[usize], bool)| {
+            let slot = self.bias.wrapping_add(entry[0]);
+            let is_word = slot.is_multiple_of(size_of::<usize>()) && self.data.iter().any(|data| data.contains(&slot));
+            let (_, name) = symbols.get(entry[1] >> SYMBOL_SHIFT);
+            // SAFETY: it is an aligned word of the image.
+            is_word.then(|| Import {
+                name,
+                slot: unsafe { AtomicUsize::from_ptr(slot as *mut _) },
+                is_lazy,
+                image: self,
+            })
+        };
+        let entries = symbols.immediate().map(|entry| (entry, false)).chain(symbols.lazy().map(|entry| (entry, true)));
+        entries.filter_map(import).collect()
+    }
+}
+
+impl Import<'_> {
+    /// False if the system refuses.
+    ///
+    /// # Safety
+    /// `target` must do what the module expects of the name, and the loader must be done with the module.
+    pub unsafe fn redirect(&self, target: usize) -> bool {
+        // SAFETY: the call takes no pointer.
+        let page_size = unsafe { libc::getauxval(libc::AT_PAGESZ) } as usize;
+        let page_of = |address: usize| address & !(page_size - 1);
+        let (page, protected) = (page_of(self.slot.as_ptr().addr()), &self.image.protected);
+        let is_protected = (page_of(protected.start)..page_of(protected.end)).contains(&page);
+        // SAFETY: the page stays readable, and ends as the loader has left it.
+        let protect = |access| !is_protected || unsafe { libc::mprotect(page as *mut _, page_size, access) } == 0;
+        let is_writable = protect(libc::PROT_READ | libc::PROT_WRITE);
+        if is_writable {
+            self.slot.store(target, Ordering::Release);
+            protect(libc::PROT_READ);
+        }
+        is_writable
     }
 }
 
@@ -142,7 +221,7 @@ fn hide(images: &[Image], fresh: usize, marker: &CStr, at_once: &[&CStr]) -> boo
     let is_own = |symbols: &Symbols| symbols.image.code.contains(&(hide as *const () as usize));
     let (own, others): (Vec<_>, Vec<_>) = images.iter().filter_map(Symbols::of).partition(is_own);
     let Some(own) = own.first() else { return false };
-    let is_backed = |name: &CStr| others.iter().any(|other| other.defines(name));
+    let is_backed = |name: &CStr| others.iter().any(|other| other.definition(name).is_some());
 
     let references = others.iter().rev().take(fresh).flat_map(|other| other.weak_references(own.image));
     // Every module refers weakly to the C library's hooks, which are no claim about the program.

@@ -37,6 +37,11 @@ impl ModuleTable {
         Some(Frame::Native { module, address: address.wrapping_sub(image.bias) as u64 })
     }
 
+    /// The image around an address, as of the last call of [`Self::frame`].
+    pub fn image(&self, address: usize) -> Option<&Image> {
+        self.images.containing(address)
+    }
+
     /// What the frames' numbers refer to. It only ever grows.
     pub fn modules(&self) -> &[Module] {
         &self.modules

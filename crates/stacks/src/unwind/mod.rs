@@ -10,6 +10,7 @@ use gimli::{CfaRule, Evaluation, EvaluationResult, Location, Piece, RegisterRule
 pub use self::registers::{Registers, Value};
 use self::rows::{Row, Rows};
 use crate::arch::{self, Callee, FP, RETURN, SP, WORD};
+use crate::call_path::{Check, LiveFrame};
 use crate::images::Images;
 use crate::memory::{Memory, Span};
 
@@ -83,6 +84,21 @@ impl Unwinder {
         }
         let caller = Step { registers, memory: &self.memory, witness }.by_frame_record()?;
         self.call_in(&caller).map(|_| caller).ok_or(End::Lost)
+    }
+
+    /// The frame and its caller. `None` unless call frame information gives its bounds.
+    pub fn live_frame(&mut self, registers: &Registers) -> Option<(LiveFrame, Registers)> {
+        let row = self.row(registers).filter(|row| !row.is_signal_trampoline)?;
+        let mut last_read = None;
+        let witness = &mut |slot, value| last_read = Some(Check { slot: slot as *const usize, value });
+        let caller = Step { registers, memory: &self.memory, witness }.by_row(&row).ok()?;
+        let frame = LiveFrame {
+            call: registers.address(),
+            extent: registers.peek(SP, &self.memory)?..caller.peek(SP, &self.memory)?,
+            frame_pointer: registers.peek(FP, &self.memory),
+            return_address: last_read.filter(|read| arch::strip_signature(read.value) == caller.address() + 1),
+        };
+        Some((frame, caller))
     }
 
     fn row(&mut self, registers: &Registers) -> Option<Row> {

@@ -14,13 +14,15 @@ use object::{Object, ObjectSection};
 /// Sections are copied, so that a rebuild cannot pull them away.
 pub type Reader = EndianArcSlice<RunTimeEndian>;
 
+type ParsedUnit = OnceCell<Option<Unit<Reader>>>;
+
 /// A damaged file may hold a cycle of references.
 const LONGEST_CHAIN: usize = 8;
 
 pub struct Info {
     dwarf: Dwarf<Reader>,
     /// In the order of their offsets.
-    units: Vec<(UnitHeader<Reader>, OnceCell<Option<Unit<Reader>>>)>,
+    units: Vec<(UnitHeader<Reader>, ParsedUnit)>,
     /// Each unit's code.
     code: OnceCell<Vec<(Range<u64>, usize)>>,
 }
