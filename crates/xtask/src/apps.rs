@@ -135,13 +135,14 @@ fn mpi4py_results(_: &str, folder: &Path) -> Result<Vec<String>> {
     Ok(lines_where(&log, |line| line.starts_with("test") && line.contains(" ... ")))
 }
 
-/// A message left unreceived at the start is still named after a billion calls.
+/// A message left unreceived at the start is still named after a billion calls. Four million of them
+/// are exchanges whose tags never repeat; if all were, the check would take many minutes.
 fn billion_calls(mpiscope: &Path) -> Result<String> {
     let source = "tests/cases/message_left_from_the_start.c";
     let build = tempfile::tempdir()?;
     let program = job::compile(OPEN_MPI, source, build.path())?;
     let tool = Tool::Mpiscope { binary: mpiscope, flags: &[] };
-    let (mut command, folder) = Job::new(OPEN_MPI, 2, &[&program, "500000000"]).prepare(tool)?;
+    let (mut command, folder) = Job::new(OPEN_MPI, 2, &[&program, "250"]).prepare(tool)?;
     let output = job::output_of(&mut command)?;
     let told = String::from_utf8_lossy(&output.stderr);
     ensure!(output.status.code() == Some(67), "{}:\n{told}", output.status);
