@@ -11,6 +11,7 @@ const SOURCES: [&str; 6] =
 /// The threshold lets `catch_unwind` be inlined into the wrappers, whose state then stays in registers.
 const FLAGS: [&str; 2] = ["-Cforce-frame-pointers=yes", "-Cllvm-args=-inlinehint-threshold=4000"];
 const LIBRARY: &str = "libmpiscope_probe.so";
+const UNWINDER: &str = "libgcc_s.so.1";
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let workspace = Path::new(&env::var("CARGO_MANIFEST_DIR")?).join("../..");
@@ -27,7 +28,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let flags: Vec<&str> = inherited.split('\x1f').filter(|flag| !flag.is_empty()).chain(FLAGS).collect();
     let mut cargo = Command::new(env::var("CARGO")?);
     cargo.current_dir(&workspace).args([
-        "build",
+        "rustc",
         "--package",
         "mpiscope-probe",
         "--profile",
@@ -42,13 +43,34 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     for wrapper in ["RUSTC_WRAPPER", "RUSTC_WORKSPACE_WRAPPER", "CLIPPY_ARGS"] {
         cargo.env_remove(wrapper);
     }
+    // The outer cargo may have its linker from the command line, or from a folder's settings.
+    if let Some(linker) = env::var_os("RUSTC_LINKER").map(PathBuf::from) {
+        cargo.env(format!("CARGO_TARGET_{}_LINKER", target.to_uppercase().replace(['-', '.'], "_")), &linker);
+        // Zig answers `-lgcc_s` with a static unwinder of its own.
+        if linker.file_name().is_some_and(|name| name.to_string_lossy().contains("zig")) {
+            cargo.args(["--", "-C", &format!("link-arg={}", system_unwinder()?.display())]);
+        }
+    }
     if !cargo.stdout(std::io::stderr()).status()?.success() {
         return Err("the probe did not build".into());
     }
 
     let library = fs::read(shared.join(target).join("probe").join(LIBRARY))?;
+    // A program's C++ exception would reach a second unwinder with the first one's state, and crash.
+    if !library.windows(UNWINDER.len()).any(|bytes| bytes == UNWINDER.as_bytes()) {
+        return Err(format!("the probe must link {UNWINDER} dynamically, and this linker did not").into());
+    }
     let mut hasher = DefaultHasher::new();
     hasher.write(&library);
     println!("cargo::rustc-env=MPISCOPE_PROBE_HASH={:016x}", hasher.finish());
     Ok(fs::write(out.join(LIBRARY), library)?)
+}
+
+fn system_unwinder() -> Result<PathBuf, Box<dyn std::error::Error>> {
+    println!("cargo::rerun-if-env-changed=TARGET_CC");
+    let compiler = env::var("TARGET_CC").unwrap_or("cc".into());
+    let answer = Command::new(&compiler).arg(format!("-print-file-name={UNWINDER}")).output();
+    let answer = answer.map_err(|error| format!("cannot ask {compiler} for {UNWINDER}: {error}"))?;
+    fs::canonicalize(String::from_utf8(answer.stdout)?.trim_end())
+        .map_err(|_| format!("{compiler} has no {UNWINDER}; set TARGET_CC to a GCC for the target").into())
 }
