@@ -40,7 +40,9 @@ impl Termination {
             local.iter().find_map(|&rank| launcher_of(rank, command)).or(itself.map(|stat| stat.id))
         });
         let family = with_descendants(local.into_iter().chain(launcher).collect());
-        match launcher {
+        // After SIGTERM, Hydra often exits with 0, and a test runner would take the hang for a pass.
+        let is_hydra = job.processes().any(|process| process.identity.launch.launcher == Launcher::Hydra);
+        match launcher.filter(|_| !is_hydra) {
             Some(launcher) => launcher.signal(libc::SIGTERM),
             None => signal_ranks(observer, job, libc::SIGTERM),
         }
