@@ -2,7 +2,9 @@
 
 mod case;
 mod cases;
+mod ci;
 mod commands;
+mod manual;
 mod matrix;
 mod programs;
 mod puppet;

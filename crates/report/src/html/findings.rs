@@ -55,7 +55,7 @@ fn card(finding: &Finding, rules: &[Rule], is_open: bool) -> Markup {
             }
             @if !asides.is_empty() {
                 details.asides {
-                    summary { "Where other ranks wait" }
+                    summary { "Where ranks wait" }
                     @for group in findings::by_line(&asides) { (snippet(&group, false)) }
                 }
             }
@@ -86,7 +86,7 @@ fn snippet(places: &[&Place], is_primary: bool) -> Markup {
             }
             @for place in places {
                 .label {
-                    @if !place.ranks.is_empty() { b { (place.ranks) } " " }
+                    @if !place.ranks.is_empty() { b { (place.ranks) } @if !place.label.is_empty() { ": " } }
                     (Text(&place.label))
                     @for caller in place.path.iter().skip(1) { .faint { "called from " (Text(&frames::long_name(caller))) } }
                 }

@@ -100,7 +100,8 @@ fn tally(job: &JobReport) -> String {
         _ if !counts.is_empty() => counts.join(", "),
         Occasion::Live => "still running".into(),
         Occasion::Interrupted => "interrupted".into(),
-        Occasion::Ended => "no problem found".into(),
+        Occasion::Ended if job.verdict.summary.is_empty() => "no problem found".into(),
+        Occasion::Ended => printable(&job.verdict.summary),
     }
 }
 
@@ -151,7 +152,6 @@ fn verdict(job: &JobReport, run: &RunReport) -> Markup {
                     "Verdict: " (prose(&job.verdict.summary))
                 }
             }
-            @if let Some(next) = &job.verdict.next { p { "Next: " (prose(next)) } }
         }
     }
 }
@@ -170,6 +170,8 @@ fn details(job: &JobReport, anchor: &str, rules: &[Rule]) -> Markup {
             }
         }
         @if !job.findings.is_empty() { h3 { "Findings" } (findings::list(&job.findings, rules)) }
+        // It may speak of the lines above it.
+        @if let Some(next) = &job.verdict.next { .verdict.(colour(job)) { b { "Next: " } (prose(next)) } }
         @if let Some(hint) = frames::debug_hint(job) { p.faint { (Text(&hint)) } }
         @if !job.activities.is_empty() { h3 { "Ranks" } (ranks::activities(&job.activities, anchor)) }
         @if !job.stacks.is_empty() { h3 { "Stacks" } (ranks::stacks(&job.stacks)) }

@@ -1,5 +1,52 @@
 use finding::*;
-use mpiscope_report::Detail;
+use mpiscope_report::{Detail, Rule};
+
+pub const RULES: &[Rule] = &[
+    Rule { code: "deadlock", title: "ranks wait for each other", text: "Use `MPI_Sendrecv`." },
+    Rule { code: "lost-message", title: "a message never arrives", text: "The calls\nmatch.\n\n    if (x) { y; }" },
+];
+
+/// What a file, a function or a communicator might be called.
+pub const AWKWARD: &str = "<img src=x> \"é\" & ]]> [a](b) {0} \u{1b}[31m\u{0}\u{202e}\u{ffff}";
+
+/// Runs Debian's Python, which has the other tools' readers, on `input`. Returns what it prints.
+#[track_caller]
+pub fn python(script: &str, arguments: &[&str], input: &str) -> String {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, input).unwrap();
+    let mut python = std::process::Command::new("/usr/bin/python3");
+    let output = python.args(["-X", "utf8", "-c", script]).arg(file.path()).args(arguments).output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout).unwrap()
+}
+
+/// A hang in which every text that may come from the user is [`AWKWARD`].
+pub fn awkward_run() -> RunReport {
+    fn replace(value: &mut serde_json::Value, key: &str) {
+        use serde_json::Value;
+        match value {
+            Value::String(text) if !["kind", "certainty", "severity", "occasion", "code"].contains(&key) => {
+                *text = AWKWARD.into()
+            }
+            Value::Array(items) => items.iter_mut().for_each(|item| replace(item, key)),
+            Value::Object(members) => members.iter_mut().for_each(|(key, member)| replace(member, key)),
+            _ => {}
+        }
+    }
+    let mut run = serde_json::to_value(run_of(vec![lost_message(), many_findings(), clean_job()])).unwrap();
+    replace(&mut run, "");
+    serde_json::from_value(run).unwrap()
+}
+
+/// A job that ended by itself, with 30 findings: an error, a warning and a note in turn.
+pub fn many_findings() -> JobReport {
+    let kinds = [(Severity::Error, "type-mismatch"), (Severity::Warning, "leaked-request"), (Severity::Note, "hint")];
+    let findings = (1..=30).zip(kinds.iter().cycle()).map(|(line, &(severity, code))| Finding {
+        places: vec![place(0, "MPI_Send", "here", &[at("main", "src/io.c", line, "MPI_Send(a);")])],
+        ..finding(severity, code, &format!("fault {line}"))
+    });
+    JobReport { findings: findings.collect(), ..clean_job() }
+}
 
 pub fn plain(styled: &str) -> String {
     anstream::adapter::strip_str(styled).to_string()

@@ -25,7 +25,7 @@ fn brief_report() {
                      (these 3 calls, 5 times)
           ranks 0-2: in MPI_Allreduce on MPI_COMM_WORLD (solver.c:42), waiting for rank 3; no progress for 2 h 5 min
             pending on rank 0: MPI_Isend to rank 0, tag 0, 8 bytes (solver.c:20), 16 times
-                               and 1,200 more operations
+                               and 1200 more operations
             recent on rank 0:  MPI_Allreduce on MPI_COMM_WORLD (solver.c:42), 5 times
         stacks:
           rank 0, 1 thread: sleeping
@@ -63,7 +63,7 @@ fn full_report() {
           ranks 0-2: in MPI_Allreduce on MPI_COMM_WORLD (solver.c:42), waiting for rank 3; no progress for 2 h 5 min
             at:      main (src/solver.c:42)
             pending on rank 0: MPI_Isend to rank 0, tag 0, 8 bytes (solver.c:20), 16 times
-                               and 1,200 more operations
+                               and 1200 more operations
             recent on rank 0:  MPI_Allreduce on MPI_COMM_WORLD (solver.c:42), 5 times
         stacks:
           rank 3, 1 thread: in MPI_Waitall
@@ -87,7 +87,7 @@ fn clean_jobs_take_one_line() {
     "#]]
     .assert_eq(&brief(&clean_job()));
     expect![[r#"
-        mpiscope: no problem found in 2,000 jobs (8,000 ranks, 1,624,000 MPI calls)
+        mpiscope: no problem found in 2000 jobs (8000 ranks, 1624000 MPI calls)
     "#]]
     .assert_eq(&plain(&text(&run_of(vec![clean_job(); 2000]), Detail::Brief)));
     expect![[r#"
@@ -128,7 +128,7 @@ fn an_interrupted_job_among_clean_ones_says_what_its_ranks_did() {
     let computing = Activity { ranks: (0..4).collect(), doing: "computing".into(), ..Activity::default() };
     let interrupted = JobReport { occasion: Occasion::Interrupted, activities: vec![computing], ..clean_job() };
     expect![[r#"
-        mpiscope: no problem found in 2 jobs (8 ranks, 1,624 MPI calls)
+        mpiscope: no problem found in 2 jobs (8 ranks, 1624 MPI calls)
 
         job 2 of 3: solver
         solver (4 ranks, Open MPI 4.1.4) was interrupted after 812 MPI calls:
