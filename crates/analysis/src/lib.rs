@@ -3,21 +3,25 @@
 //! [`diagnosis`] decides what is wrong with a job, without symbols, so that it can run on every
 //! snapshot. [`scene`] names things for the reader. Each file of [`codes`] words one kind of finding.
 
+mod checks;
 mod codes;
 mod diagnosis;
 mod scene;
+mod suppressions;
 mod suspicion;
 mod threads;
 
 use std::time::Duration;
 
-use finding::{JobReport, Occasion, Verdict};
+use finding::{JobReport, Occasion};
 use model::{Job, Model};
 use symbols::Symbolizer;
 
+pub use checks::Checks;
 pub use codes::missing_data::finding as missing_data;
 pub use codes::{EXPLANATIONS, Explanation};
 pub use diagnosis::{EARLY, PROOF_AFTER, Trouble};
+pub use suppressions::Suppressions;
 pub use suspicion::{Suspicion, suspect};
 
 use crate::diagnosis::{Evidence, Examination};
@@ -30,15 +34,22 @@ pub struct Judgement {
 
 /// `earlier` is a snapshot that was complete before any part of `job` was taken. A proof needs it,
 /// and the stacks of a look between the two.
-pub fn judge(job: &Job, earlier: Option<&Job>, occasion: Occasion, stall: Duration, symbols: &Symbolizer) -> Judgement {
+pub fn judge(
+    job: &Job,
+    earlier: Option<&Job>,
+    occasion: Occasion,
+    stall: Duration,
+    symbols: &Symbolizer,
+    checks: Option<Checks>,
+) -> Judgement {
     let model = Model::new(job);
     let examination = Examination::new(&model, Evidence::Look { earlier }, occasion, stall);
     let diagnosis = examination.diagnose();
     let scene = Scene::new(&examination, symbols);
-    let (findings, verdict) = codes::tell(&scene, diagnosis.as_ref());
+    let (findings, verdict) = codes::tell(&scene, diagnosis.as_ref(), checks.is_some());
     let shows_ranks = occasion != Occasion::Ended || diagnosis.as_ref().is_some_and(|found| !found.core.is_empty());
     let first = job.processes().next().map(|process| &process.identity);
-    let report = JobReport {
+    let mut report = JobReport {
         program: first.and_then(|identity| identity.executable.rsplit('/').next()).unwrap_or_default().to_owned(),
         library: first.map(|identity| identity.library.name.clone()).unwrap_or_default(),
         ranks: job.ranks.len() as u32,
@@ -46,17 +57,22 @@ pub fn judge(job: &Job, earlier: Option<&Job>, occasion: Occasion, stall: Durati
         occasion,
         activities: if shows_ranks { scene.activities(&verdict.culprit_ranks) } else { Vec::new() },
         stacks: if shows_ranks { scene.merged_stacks(&verdict.culprit_ranks) } else { Vec::new() },
-        verdict: Verdict { summary: or_nothing_found(verdict.summary, occasion), ..verdict },
+        verdict,
         findings,
     };
+    if let Some(checks) = checks {
+        checks::add(&mut report, &scene, checks);
+    }
+    if report.verdict.summary.is_empty() {
+        report.verdict.summary = nothing_found(occasion).into();
+    }
     Judgement { report, trouble: diagnosis.map(|diagnosis| diagnosis.trouble) }
 }
 
-fn or_nothing_found(summary: String, occasion: Occasion) -> String {
+fn nothing_found(occasion: Occasion) -> &'static str {
     match occasion {
-        _ if !summary.is_empty() => summary,
-        Occasion::Live => "no hang so far".into(),
-        Occasion::Interrupted => "no hang was found up to the interruption".into(),
-        Occasion::Ended => "no hang or crash".into(),
+        Occasion::Live => "no hang so far",
+        Occasion::Interrupted => "no hang was found up to the interruption",
+        Occasion::Ended => "no hang or crash",
     }
 }

@@ -101,6 +101,8 @@ pub struct Finding {
     pub places: Vec<Place>,
     /// Further evidence, a line each.
     pub notes: Vec<String>,
+    /// It says why the job hangs or has failed, and so is never suppressed.
+    pub tells_fate: bool,
 }
 
 /// A call that a finding points at.

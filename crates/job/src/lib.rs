@@ -4,6 +4,7 @@
 //! the run folder. A [`Visit`] reads a run from anywhere, while it goes on or afterwards.
 
 pub mod agent;
+mod checks;
 mod coordinator;
 mod observer;
 pub mod places;
@@ -35,6 +36,8 @@ pub struct Settings {
     pub on_hang: OnHang,
     /// `check`, not `run`.
     pub checks: bool,
+    /// The text of the suppression files.
+    pub suppressions: String,
     pub probe: places::Probe,
 }
 

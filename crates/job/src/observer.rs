@@ -14,6 +14,7 @@ use record::{Life, Module, Phase, Process};
 use rustc_hash::FxHashSet;
 use symbols::Symbolizer;
 
+use crate::checks::Checks;
 use crate::signals::DOORBELL;
 
 /// How long a rank may take to give its stacks.
@@ -33,6 +34,7 @@ pub struct Observer {
     pub run: Option<Run>,
     /// Of the latest reading, by which polling paces itself.
     pub cost: Duration,
+    pub checks: Option<Checks>,
     last_read: Instant,
     symbols: Symbolizer,
     pinned: FxHashSet<Module>,
@@ -46,6 +48,7 @@ impl Observer {
         });
         Self {
             stall: folder.manifest.as_ref().map_or(crate::DEFAULT_STALL, |manifest| manifest.stall),
+            checks: folder.manifest.as_ref().and_then(Checks::of),
             contents: Contents::new(folder),
             jobs: Vec::new(),
             run,
@@ -79,6 +82,9 @@ impl Observer {
 
     pub fn regroup(&mut self) {
         self.jobs = Job::group(self.contents.processes().cloned()).into_iter().map(Arc::new).collect();
+        if let Some(checks) = &mut self.checks {
+            checks.feed(&mut self.contents, &self.jobs);
+        }
         let mut seen = FxHashSet::default();
         let codes =
             self.contents.processes().map(|process| &process.code).filter(|code| seen.insert(Arc::as_ptr(code)));
@@ -181,8 +187,22 @@ impl Observer {
         self.run.is_some() && self.survivors(job).iter().any(|(name, _)| name == node::name() || is_heard(name))
     }
 
+    fn judgement(&self, job: &Job, earlier: Option<&Job>, occasion: Occasion, catches_up: bool) -> Judgement {
+        let judge = |checks: Option<analysis::Checks>| {
+            analysis::judge(job, earlier, occasion, self.stall, &self.symbols, checks)
+        };
+        self.checks
+            .as_ref()
+            .map_or_else(|| judge(None), |checks| checks.with(job, catches_up, |checks| judge(Some(checks))))
+    }
+
+    /// What is known of a running job without a look, and without hurrying its replay.
+    pub fn judge_so_far(&self, job: &Job) -> JobReport {
+        self.judgement(job, None, Occasion::Live, false).report
+    }
+
     pub fn judge(&self, job: &Job, earlier: Option<&Job>, occasion: Occasion) -> (StoredReport, Option<Trouble>) {
-        let Judgement { report, trouble } = analysis::judge(job, earlier, occasion, self.stall, &self.symbols);
+        let Judgement { report, trouble } = self.judgement(job, earlier, occasion, true);
         let hangs = trouble >= Some(Trouble::Hung) && report.verdict.kind != VerdictKind::Slow;
         let stored = StoredReport {
             job: job.key.clone(),

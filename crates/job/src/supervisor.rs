@@ -45,6 +45,7 @@ pub fn run(settings: Settings, voice: Voice) -> Result<Exit> {
         started: node::now(),
         coordinator_node: node::name().to_owned(),
         coordinator: me,
+        suppressions: settings.suppressions.clone(),
     };
     let folder = places::new_attempt(settings.out.as_deref(), manifest, voice)?;
     let started = (|| {

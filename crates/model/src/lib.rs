@@ -9,6 +9,7 @@ mod job;
 mod locks;
 mod messages;
 mod prospect;
+pub mod replay;
 mod scopes;
 mod traffic;
 

@@ -30,6 +30,8 @@ enum Format {
     Junit,
     /// For a browser: one page, with the wait-for graph
     Html,
+    /// For `check --suppress`: accepts the findings of this run
+    Baseline,
 }
 
 impl FormatChoice {
@@ -41,6 +43,7 @@ impl FormatChoice {
             Format::Json => report::json(run),
             Format::Sarif => report::sarif(run, &rules, &self.source_root()?),
             Format::Junit => report::junit(run, detail),
+            Format::Baseline => analysis::Suppressions::baseline(run),
             Format::Html => report::html(run, &rules),
         })
     }

@@ -1,5 +1,6 @@
 //! The command line.
 
+mod check;
 mod demo;
 mod doctor;
 mod explain;
@@ -31,7 +32,7 @@ enum Command {
     /// Run a command, record its MPI jobs, and explain a hang or a crash
     Run(run::Arguments),
     /// As run, and also check every MPI call for mistakes
-    Check(run::Arguments),
+    Check(check::Arguments),
     /// Show a run's report, while it goes on or afterwards
     Report(visit::ReportArguments),
     /// Show what each rank of a live run is doing
@@ -73,8 +74,8 @@ impl std::error::Error for Usage {}
 fn main() -> ExitCode {
     let done = |()| ExitCode::SUCCESS;
     let result = match CommandLine::parse().command {
-        Command::Run(arguments) => run::run(arguments, false),
-        Command::Check(arguments) => run::run(arguments, true),
+        Command::Run(arguments) => run::run(arguments, None),
+        Command::Check(arguments) => check::check(arguments),
         Command::Report(arguments) => visit::report(arguments).map(done),
         Command::Status(arguments) => status::status(arguments).map(done),
         Command::Stop(arguments) => visit::stop(arguments).map(done),

@@ -53,7 +53,9 @@ fn parse_duration(text: &str) -> Result<Duration, String> {
     }
 }
 
-pub fn run(arguments: Arguments, checks: bool) -> Result<ExitCode> {
+/// `suppressions` is given for `check`.
+pub fn run(arguments: Arguments, suppressions: Option<String>) -> Result<ExitCode> {
+    let (checks, suppressions) = (suppressions.is_some(), suppressions.unwrap_or_default());
     let Arguments { out, stall, on_hang, command } = arguments;
     let on_hang = match on_hang {
         OnHang::Auto => job::OnHang::Auto,
@@ -61,7 +63,7 @@ pub fn run(arguments: Arguments, checks: bool) -> Result<ExitCode> {
         OnHang::Kill => job::OnHang::Kill,
     };
     let voice = Voice { report: output::report_to_stderr, notice: output::notice };
-    let exit = job::run(Settings { command, out, stall, on_hang, checks, probe: PROBE }, voice)?;
+    let exit = job::run(Settings { command, out, stall, on_hang, checks, suppressions, probe: PROBE }, voice)?;
     if let Exit::Signal(signal) = exit {
         job::die_by(signal);
     }

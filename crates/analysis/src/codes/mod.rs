@@ -7,12 +7,14 @@ mod lost_message;
 pub mod missing_data;
 mod missing_finalize;
 mod oversubscribed;
+pub mod replayed;
 mod silent_node;
 mod slow_rank;
 mod stalled_collective;
 mod stuck;
 mod stuck_in_finalize;
 mod stuck_in_init;
+pub mod suppressed;
 mod suspended_rank;
 mod unexplained_wait;
 mod unreceived_message;
@@ -56,7 +58,22 @@ pub const EXPLANATIONS: &[Explanation] = &[
     oversubscribed::EXPLANATION,
     slow_rank::EXPLANATION,
     missing_data::EXPLANATION,
+    replayed::type_mismatch::EXPLANATION,
+    replayed::truncation::EXPLANATION,
+    replayed::potential_deadlock::EXPLANATION,
+    replayed::message_race::EXPLANATION,
+    replayed::ready_send::EXPLANATION,
+    replayed::window_bounds::EXPLANATION,
+    replayed::rma_conflict::EXPLANATION,
+    suppressed::EXPLANATION,
 ];
+
+/// Whether the code lays a job's end or hang at the door of its library or its surroundings.
+pub fn blames_another(code: &str) -> bool {
+    [killed::EXPLANATION, lost_message::EXPLANATION, stalled_collective::EXPLANATION, stuck_in_finalize::EXPLANATION]
+        .iter()
+        .any(|known| known.code == code)
+}
 
 /// A finding that explains a job's fate.
 struct Story {
@@ -127,14 +144,14 @@ fn story(scene: &Scene, diagnosis: &Diagnosis) -> Option<Story> {
 }
 
 /// The finding that explains the verdict comes first.
-pub fn tell(scene: &Scene, diagnosis: Option<&Diagnosis>) -> (Vec<Finding>, Verdict) {
+pub fn tell(scene: &Scene, diagnosis: Option<&Diagnosis>, checks: bool) -> (Vec<Finding>, Verdict) {
     // Under the wrong launcher, whatever else goes wrong follows from that.
     let stories =
         wrong_launcher::tell(scene).into_iter().chain(diagnosis.and_then(|diagnosis| story(scene, diagnosis)));
     let (mut findings, verdicts): (Vec<Finding>, Vec<Verdict>) =
-        stories.map(|story| (story.finding, story.verdict)).unzip();
+        stories.map(|story| (Finding { tells_fate: true, ..story.finding }, story.verdict)).unzip();
     let cause = diagnosis.map(|diagnosis| &diagnosis.cause);
-    findings.extend(unreceived_message::findings(scene, cause));
+    findings.extend(unreceived_message::findings(scene, cause, checks));
     if matches!(cause, Some(Cause::Library(_) | Cause::Slow { .. } | Cause::InInit | Cause::InFinalize)) {
         findings.extend(oversubscribed::note(scene));
     }

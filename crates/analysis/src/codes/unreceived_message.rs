@@ -14,7 +14,8 @@ The standard requires every message to be received before `MPI_Finalize`. One th
 skipped receive, or at a tag, rank or communicator that differs from its receive's. It may also have shifted
 later messages: each receive then gets the data of the step before. With a larger message, the send will hang.
 
-In a hang report this is a note, which lists the messages that no receive is waiting for.
+It is an error under `check` and a warning under `run`, which keeps the job's exit status. In a hang report it is a
+note, which lists the messages that no receive is waiting for.
 
 mpiscope counts sends and receives, so it finds such a message however long ago it was sent. Of the messages
 with one envelope, the line shown is that of the latest.",
@@ -55,7 +56,7 @@ pub(super) fn unclaimed<'m>(scene: &Scene<'m, '_>) -> Vec<(&'m Message, u64)> {
     messages.iter().zip(left).filter(|&(message, left)| left > 0 && is_sure(message)).collect()
 }
 
-pub(super) fn findings(scene: &Scene, cause: Option<&Cause>) -> Option<Finding> {
+pub(super) fn findings(scene: &Scene, cause: Option<&Cause>, checks: bool) -> Option<Finding> {
     let has_finished =
         |rank: Rank| scene.job.process(rank).is_some_and(|process| process.recording.phase >= Phase::Finalizing);
     let is_final = scene.occasion == Occasion::Ended && scene.job.all_ranks().all(has_finished);
@@ -72,7 +73,12 @@ pub(super) fn findings(scene: &Scene, cause: Option<&Cause>) -> Option<Finding> 
         _ => format!("{} were sent and not received", counted(total, "message")),
     };
     let ranks: Vec<Rank> = messages.iter().flat_map(|(message, _)| [message.source, message.destination]).collect();
-    let mut finding = EXPLANATION.finding(if is_final { Severity::Warning } else { Severity::Note }, &ranks, message);
+    let severity = match (is_final, checks) {
+        (true, true) => Severity::Error,
+        (true, false) => Severity::Warning,
+        (false, _) => Severity::Note,
+    };
+    let mut finding = EXPLANATION.finding(severity, &ranks, message);
     let sent = messages
         .iter()
         .filter_map(|&(message, count)| Some((message, count, scene.job.process(message.source)?, message.site?)));

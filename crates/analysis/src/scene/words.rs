@@ -67,7 +67,7 @@ impl Scene<'_, '_> {
         }
     }
 
-    fn peer_name(&self, member: Option<Member>, peer: i32) -> String {
+    pub fn peer_name(&self, member: Option<Member>, peer: i32) -> String {
         match (peer, member.and_then(|member| self.model.scopes.peer(member, peer))) {
             (ANY_SOURCE, _) => "any rank".into(),
             (NO_PEER, _) => "MPI_PROC_NULL".into(),

@@ -3,6 +3,7 @@
 //! It keeps nothing that it could not find again, so one that is killed is simply started anew, and
 //! any process that holds the shelf's lock can do its work.
 
+mod call_log;
 mod exits;
 mod node_watch;
 mod pace;

@@ -10,6 +10,7 @@ use record::Process;
 use record::folder::{Folder, Heartbeat, Manifest, NodeWriter, Request, Tail};
 use record::node::{self, Item, Lock, ProcessId, Run, Shelf};
 
+use super::call_log;
 use super::exits::Exits;
 use super::pace::{News, Pace};
 use super::rank::{Marks, Rank};
@@ -41,6 +42,7 @@ pub struct NodeWatch {
     coordinator: Option<ProcessId>,
     heartbeat: Heartbeat,
     pace: Pace,
+    call_budget: call_log::Budget,
     /// By their segments' paths.
     ranks: BTreeMap<PathBuf, Rank>,
     exits: Exits,
@@ -73,6 +75,7 @@ impl NodeWatch {
             coordinator,
             heartbeat: Heartbeat { agent: ProcessId::current().unwrap_or_default(), ..Heartbeat::default() },
             pace: Pace::new(),
+            call_budget: call_log::Budget::default(),
             ranks: BTreeMap::new(),
             exits: Exits::new(),
             looks: Vec::new(),
@@ -98,7 +101,11 @@ impl NodeWatch {
         if rung || self.now >= self.requests_due || self.now < self.alert_until {
             self.serve_requests();
         }
-        let news = if self.finish_looks() { News::Awaited } else { self.news() };
+        let news = if self.finish_looks() || call_log::is_heavy(self.ranks.values().map(|rank| &rank.calls)) {
+            News::Awaited
+        } else {
+            self.news()
+        };
         if !self.ranks.is_empty() && self.pace.allows(news, self.now) {
             self.write();
             if news == News::Pressing {
@@ -110,8 +117,10 @@ impl NodeWatch {
 
     /// Sleeps until the next tick, an exit or the doorbell. Returns whether the doorbell rang.
     pub fn wait(&self, doorbell: &File) -> bool {
-        self.exits
-            .wait(doorbell, if self.looks.is_empty() && self.now >= self.arrivals_until { TICK } else { SHORT_TICK })
+        let is_busy = !self.looks.is_empty()
+            || self.now < self.arrivals_until
+            || self.ranks.values().any(|rank| rank.calls.is_flowing());
+        self.exits.wait(doorbell, if is_busy { SHORT_TICK } else { TICK })
     }
 
     /// To be asked after the lock has been given up.
@@ -234,6 +243,11 @@ impl NodeWatch {
             rank.ask_kernel(self.now);
             if rank.is_gone() { &mut ended } else { &mut live }.push(rank.read(self.now));
             rank.told = Some(rank.marks(self.now, self.stall));
+        }
+        let chunks = self.call_budget.spend(self.ranks.values_mut().map(|rank| &mut rank.calls));
+        // A reader takes the gap that a failed write leaves for the log's end.
+        if !chunks.is_empty() && self.writer.log_calls(chunks).is_err() {
+            self.complain(&format!("the call log on {} is incomplete: cannot write to the run folder", node::name()));
         }
         let logged = if ended.is_empty() { Ok(()) } else { self.writer.log_ended(ended.clone()) };
         if logged.is_err() {

@@ -11,6 +11,7 @@ use record::node::{self, ProcessId};
 use record::segment::{Pulse, Reader};
 use record::{Life, Process, Stacks, Watch};
 
+use super::call_log::CallLog;
 use super::exits::Exits;
 
 /// Which of the coordinator's thresholds a rank has passed.
@@ -31,6 +32,7 @@ pub struct Rank {
     pub life: Life,
     /// As of the last snapshot; `None` before the first.
     pub told: Option<Marks>,
+    pub calls: CallLog,
     reader: Reader,
     /// While this is there, [`Exits`] tells when the process goes.
     exit: Option<OwnedFd>,
@@ -68,6 +70,7 @@ impl Rank {
             launch: reader.read().identity.launch.job,
             life: Life::Alive,
             told: None,
+            calls: CallLog::default(),
             reader,
             exit,
             pulse,
@@ -101,6 +104,7 @@ impl Rank {
 
     /// The work of each tick: no system call where the kernel has pidfds.
     pub fn sample(&mut self, now: Duration) {
+        self.calls.drain(&self.reader);
         if self.is_gone() {
             return;
         }
@@ -179,6 +183,8 @@ impl Rank {
 
     pub fn read(&mut self, now: Duration) -> Process {
         let mut process = self.reader.read();
+        self.calls.drain(&self.reader);
+        self.calls.name(&process.identity);
         // After the copy, so that the durations are never longer than its state has lasted.
         self.note_pulse(now);
         self.stacks.take_if(|(progress, _)| *progress != self.pulse.progress);

@@ -97,7 +97,8 @@ impl Coordinator {
                 if contents.reports.len() > 1 { format!("{} jobs, ", contents.reports.len()) } else { String::new() };
             let ranks = counted(reports().map(|report| u64::from(report.ranks)).sum(), "rank");
             let calls = counted(reports().map(|report| report.calls).sum(), "MPI call");
-            (self.voice.notice)(&format!("no hang or crash ({jobs}{ranks}, {calls})"));
+            let found = if self.observer.checks.is_some() { "no error or warning" } else { "no hang or crash" };
+            (self.voice.notice)(&format!("{found} ({jobs}{ranks}, {calls})"));
         }
         self.record(Entry::Finished(Finish { status: exit.status().into(), processes: contents.processes_seen() }));
         if self.is_default_place && is_quiet && exit == Exit::Status(0) {

@@ -2,6 +2,7 @@
 
 mod finish;
 mod hangs;
+mod mistakes;
 
 use std::collections::{BTreeSet, HashMap};
 use std::fs;
@@ -53,6 +54,7 @@ pub enum Event {
 #[derive(Default)]
 struct Memory {
     hangs: Hangs,
+    mistakes: mistakes::Mistakes,
     /// When a signal came, and the progress by then.
     interrupted: Option<(Instant, u64)>,
     all_gone_since: Option<Instant>,
@@ -114,6 +116,7 @@ impl Coordinator {
             self.revive_agent();
             self.serve_requests();
             self.advance_terminations();
+            self.advance_replays();
             for job in self.observer.jobs.clone() {
                 self.follow(&job);
             }
@@ -145,6 +148,8 @@ impl Coordinator {
             return;
         }
         memory.all_gone_since = None;
+        self.tell_mistakes(job);
+        let memory = self.memories.entry(job.key.clone()).or_default();
         let is_unharmed = |&mut (when, then): &mut (Instant, u64)| {
             when.elapsed() >= CARRIES_ON_AFTER && progress(job) != then && !job.processes().any(is_gone)
         };

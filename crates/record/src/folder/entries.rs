@@ -21,6 +21,8 @@ pub struct Manifest {
     pub started: u64,
     pub coordinator_node: String,
     pub coordinator: ProcessId,
+    /// The text of `check`'s suppression files.
+    pub suppressions: String,
 }
 
 /// An entry of the journal, which whoever judges the run writes.

@@ -16,6 +16,7 @@ use super::batch::Batch;
 use super::frame::{self, Frame, HEADER_BYTES, Header};
 use super::log::{self, Tail};
 use super::{Folder, NODES};
+use crate::log::Chunk;
 use crate::node::ProcessId;
 use crate::{Life, Process};
 
@@ -42,6 +43,7 @@ struct Snapshot {
 enum Logged {
     Ended(Batch),
     Note(String),
+    Calls(Vec<Chunk>),
 }
 
 /// Tells apart the processes of one node, and the programs that one process ran in turn.
@@ -104,6 +106,11 @@ impl NodeWriter {
         self.log(&Logged::Ended(Batch::pack(processes)))
     }
 
+    /// Comes before the end of their processes is logged.
+    pub fn log_calls(&mut self, chunks: Vec<Chunk>) -> io::Result<()> {
+        self.log(&Logged::Calls(chunks))
+    }
+
     pub fn log_note(&mut self, text: &str) -> io::Result<()> {
         self.log(&Logged::Note(text.to_owned()))
     }
@@ -122,6 +129,8 @@ pub struct Node {
     pub live: Vec<Arc<Process>>,
     pub ended: Vec<Arc<Process>>,
     pub notes: BTreeSet<String>,
+    /// Of `check`'s call logs, for the caller to take.
+    pub calls: Vec<Chunk>,
     /// When this reader last saw a new snapshot. Other nodes' clocks are never used.
     pub heard: Instant,
     logged: FxHashSet<Key>,
@@ -139,6 +148,7 @@ impl Node {
             live: Vec::new(),
             ended: Vec::new(),
             notes: BTreeSet::new(),
+            calls: Vec::new(),
             heard: Instant::now(),
             logged: FxHashSet::default(),
             log: Tail::new(path_of(nodes, name, LOG)),
@@ -192,6 +202,7 @@ impl Node {
                 Logged::Ended(batch) => {
                     self.ended.extend(batch.unpack().into_iter().filter(|process| self.logged.insert(key(process))));
                 }
+                Logged::Calls(chunks) => self.calls.extend(chunks),
                 Logged::Note(text) => drop(self.notes.insert(text)),
             }
         }

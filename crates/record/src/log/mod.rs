@@ -44,6 +44,7 @@ pub struct Chunk {
     pub process: (u32, u64),
     /// Where `bytes` lie in the log.
     pub offset: u64,
+    #[serde(with = "serde_bytes")]
     pub bytes: Vec<u8>,
     /// The log holds at least this many steps.
     pub steps: u64,
