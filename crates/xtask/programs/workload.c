@@ -6,7 +6,7 @@
 #include <string.h>
 #include <time.h>
 
-static int rank;
+static int rank, size;
 static double out[1 << 18], in[1 << 18];
 
 static void to_null(long steps) {
@@ -55,13 +55,15 @@ static void collectives(long steps) {
     }
 }
 
+/* With the other rank, if there is one. */
 static void halo(long steps) {
+    int peer = size - 1 - rank;
     for (long step = 0; step < steps; step++) {
         MPI_Request requests[12];
         for (int face = 0; face < 6; face++)
-            MPI_Irecv(in + 64 * face, 64, MPI_DOUBLE, rank, face, MPI_COMM_WORLD, &requests[face]);
+            MPI_Irecv(in + 64 * face, 64, MPI_DOUBLE, peer, face, MPI_COMM_WORLD, &requests[face]);
         for (int face = 0; face < 6; face++)
-            MPI_Isend(out + 64 * face, 64, MPI_DOUBLE, rank, face, MPI_COMM_WORLD, &requests[6 + face]);
+            MPI_Isend(out + 64 * face, 64, MPI_DOUBLE, peer, face, MPI_COMM_WORLD, &requests[6 + face]);
         MPI_Status statuses[12];
         MPI_Waitall(12, requests, statuses);
     }
@@ -99,6 +101,25 @@ static void ping_pong(long steps) {
         MPI_Recv(in, 1, MPI_DOUBLE, 1 - rank, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
         if (rank == 1)
             MPI_Send(out, 1, MPI_DOUBLE, 0, 0, MPI_COMM_WORLD);
+    }
+}
+
+static void allreduce(long steps) {
+    for (long step = 0; step < steps; step++)
+        MPI_Allreduce(out, in, 1, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
+}
+
+/* Sizes and tags in an order that does not repeat. */
+static void irregular_ping_pong(long steps) {
+    for (unsigned long step = 0, random = 1; step < (unsigned long)steps; step++) {
+        random = random * 6364136223846793005u + 1442695040888963407u;
+        int count = 1 + (random >> 40) % 4, tag = (random >> 50) % 64;
+        if (rank == 0)
+            MPI_Send(out, count, MPI_DOUBLE, 1, tag, MPI_COMM_WORLD);
+        MPI_Status status;
+        MPI_Recv(in, 4, MPI_DOUBLE, MPI_ANY_SOURCE, MPI_ANY_TAG, MPI_COMM_WORLD, &status);
+        if (rank == 1)
+            MPI_Send(out, count, MPI_DOUBLE, 0, tag, MPI_COMM_WORLD);
     }
 }
 
@@ -152,6 +173,8 @@ static const struct {
     {"polling", polling},
     {"two-threads", two_threads},
     {"ping-pong", ping_pong},
+    {"allreduce", allreduce},
+    {"irregular", irregular_ping_pong},
     {"memory", memory},
     {"receive-first", receive_first},
     {"send-first", send_first},
@@ -163,7 +186,11 @@ int main(int argc, char **argv) {
             int level = workloads[index].run == two_threads ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE;
             MPI_Init_thread(&argc, &argv, level, &level);
             MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+            MPI_Comm_size(MPI_COMM_WORLD, &size);
+            double start = MPI_Wtime();
             workloads[index].run(atol(argv[2]));
+            if (rank == 0)
+                printf("seconds: %f\n", MPI_Wtime() - start);
             return MPI_Finalize();
         }
     }

@@ -187,7 +187,7 @@ fn seconds_to_verdict(job: &Job, tool: Tool) -> Result<f64> {
 fn mebibytes(smaps: &str) -> Result<f64> {
     let mut counted_field = "";
     let mut kibibytes = 0;
-    for line in smaps.lines() {
+    for line in smaps.lines().filter(|line| !line.starts_with("seconds:")) {
         let mut words = line.split_whitespace();
         let (Some(first), Some(second)) = (words.next(), words.next()) else { continue };
         if first == counted_field {

@@ -21,6 +21,11 @@ pub enum Tool<'a> {
         binary: &'a Path,
         flags: &'a [&'a str],
     },
+    /// The same for `mpiscope check`.
+    Check {
+        binary: &'a Path,
+        flags: &'a [&'a str],
+    },
     EzTrace,
 }
 
@@ -50,8 +55,9 @@ impl Job {
         }
         let mut command = Command::new("timeout");
         command.args(["--foreground", "--kill-after=10", TIME_LIMIT]);
-        if let Tool::Mpiscope { binary, flags } = tool {
-            command.arg(binary).args(["run", "--out", "run"]).args(flags).arg("--");
+        if let Tool::Mpiscope { binary, flags } | Tool::Check { binary, flags } = tool {
+            let mode = if matches!(tool, Tool::Check { .. }) { "check" } else { "run" };
+            command.arg(binary).args([mode, "--out", "run"]).args(flags).arg("--");
         }
         command.arg(format!("mpirun.{}", self.mpi)).args(["-n", &self.ranks.to_string()]);
         if self.mpi == OPEN_MPI && self.ranks == 1 {

@@ -3,6 +3,7 @@
 
 mod apps;
 mod bench;
+mod check_bench;
 mod job;
 
 use std::path::PathBuf;
@@ -30,6 +31,15 @@ enum Task {
         #[arg(default_value = "")]
         filter: String,
     },
+    /// Measures `check` beside native runs, and its replay alone.
+    BenchCheck {
+        /// How often each run is repeated.
+        #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u16).range(1..))]
+        repeats: u16,
+        /// Only the rows whose name contains this.
+        #[arg(default_value = "")]
+        filter: String,
+    },
     /// Checks that real applications give the same results under mpiscope, and get no error.
     TestApps {
         /// Holds mpi4py's source in `source`, builds of it in `openmpi` and `mpich`, and PyPI's in `wheel`.
@@ -46,6 +56,7 @@ fn main() -> Result<()> {
     let mpiscope = std::path::absolute(arguments.mpiscope)?;
     match arguments.task {
         Task::Bench { repeats, filter } => bench::run(&mpiscope, repeats.into(), &filter),
+        Task::BenchCheck { repeats, filter } => check_bench::run(&mpiscope, repeats.into(), &filter),
         Task::TestApps { mpi4py, filter } => apps::run(&mpiscope, &std::path::absolute(mpi4py)?, &filter),
     }
 }
