@@ -9,12 +9,12 @@ use unicode_width::UnicodeWidthChar;
 use super::graph::Node;
 use crate::text::printable;
 
-const BOX_WIDTH: i32 = 600;
-const BOX_HEIGHT: i32 = 58;
+const BOX_WIDTH: i32 = 740;
+const BOX_HEIGHT: i32 = 72;
 const GAP: i32 = 30;
 const PADDING: i32 = 14;
 /// What fits in a box at the style sheet's font size.
-const COLUMNS: usize = 72;
+const COLUMNS: usize = 89;
 const FIRST_LANE: i32 = 30;
 const LANE: i32 = 14;
 const BEND: i32 = 8;
@@ -138,15 +138,16 @@ fn draw_box(node: &Node, top: i32) -> Markup {
         let right = fit(right, (COLUMNS / 2).max(COLUMNS.saturating_sub(left.chars().count() + 2)));
         html! {
             text class=(class) x=(PADDING) y=(y) { (fit(left, COLUMNS.saturating_sub(right.chars().count() + 2))) }
-            text.faint x=(BOX_WIDTH - PADDING) y=(y) text-anchor="end" { (right) }
+            @if !right.is_empty() { text.faint x=(BOX_WIDTH - PADDING) y=(y) text-anchor="end" { (right) } }
         }
     };
     html! {
         g.node.culprit[node.is_culprit] {
             title { (printable(&format!("{who} {} {location} {waits}", node.doing))) }
             rect y=(top) width=(BOX_WIDTH) height=(BOX_HEIGHT) rx="7" {}
-            (row(top + 24, &who, &waits, "who"))
-            (row(top + 44, &node.doing, location, "doing"))
+            (row(top + 22, &who, &waits, "who"))
+            (row(top + 41, &node.doing, "", "doing"))
+            (row(top + 60, location, "", "faint"))
         }
     }
 }
