@@ -14,6 +14,7 @@ use crate::{Usage, run};
 const LARGEST_SUPPRESSION_FILE: u64 = 4 << 20;
 
 #[derive(Args)]
+#[group(id = "check")]
 pub struct Arguments {
     /// Leave out the findings that this file's rules cover; `mpiscope report --format baseline` writes such rules
     #[arg(long, value_name = "FILE", value_hint = clap::ValueHint::FilePath)]
