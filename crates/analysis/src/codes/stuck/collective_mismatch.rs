@@ -13,8 +13,9 @@ All members must make the same collective calls in the same order, with the same
 pairs them by their order alone. So when one rank skips a call, its later calls pair with the wrong ones, give
 wrong results, and the job hangs only much later.
 
-    if (cells == 0) return 0;                                         /* skips the reduction */
-    MPI_Allreduce(&part, &sum, 1, MPI_DOUBLE, MPI_SUM, comm);
+    if (cells > 0)                                                    /* a rank without cells skips it */
+        MPI_Allreduce(in, out, 1, MPI_DOUBLE, MPI_SUM, comm);
+    MPI_Barrier(comm);
 
 The report shows the *first* call at which the members went different ways, numbered from 1 in each
 communicator. That is exact within a rank's last 4096 collective calls. Before those it is a range, with the
