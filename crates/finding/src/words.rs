@@ -1,8 +1,12 @@
 //! Numbers and names as every report and notice spells them.
 
-/// "1 rank", "2 ranks".
+/// "1 rank", "4096 bytes", "65,536 ranks".
 pub fn counted(count: u64, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+    let mut digits = count.to_string();
+    for at in (1..digits.len()).rev().skip(2).step_by(3).filter(|_| count >= 10_000) {
+        digits.insert(at, ',');
+    }
+    format!("{digits} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 pub fn duration(seconds: f64) -> String {
@@ -27,7 +31,9 @@ mod tests {
     use super::*;
 
     #[test]
-    fn durations_and_signals_read_well() {
+    fn numbers_and_signals_read_well() {
+        let counts = [1, 4096, 65_536, 100_000_007].map(|count| counted(count, "call"));
+        assert_eq!(counts, ["1 call", "4096 calls", "65,536 calls", "100,000,007 calls"]);
         assert_eq!([0.25, 30.9, 150.0, 7380.0].map(duration), ["0.2 s", "30 s", "2 min", "2 h 3 min"]);
         assert_eq!([11, 24, 40].map(signal_name), ["SIGSEGV", "SIGXCPU", "signal 40"]);
     }

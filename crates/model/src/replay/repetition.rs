@@ -121,9 +121,9 @@ impl Replay {
         let mut strides = Vec::with_capacity(self.actors.len());
         for (actor, &then) in self.actors.iter().zip(&sample.positions) {
             let stride = actor.reader.position() - then;
-            if stride > 0 {
+            if let Some(stride) = std::num::NonZeroU64::new(stride) {
                 let repeats = |found: &record::log::Repetition| {
-                    found.start + actor.ahead.len() as u64 <= then && stride.is_multiple_of(found.period)
+                    found.start + actor.ahead.len() as u64 <= then && stride.get().is_multiple_of(found.period)
                 };
                 let Some(found) = actor.reader.repetition().filter(repeats) else { return false };
                 rounds = rounds.min(found.left / stride);
