@@ -6,6 +6,8 @@
 pub mod agent;
 mod checks;
 mod coordinator;
+mod exec;
+mod launchers;
 mod observer;
 pub mod places;
 mod repeats;
@@ -13,16 +15,23 @@ mod signals;
 mod supervisor;
 mod termination;
 mod visit;
+mod watcher;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::process::Command;
 use std::time::Duration;
 
+use anyhow::Context;
 use finding::JobReport;
 
+pub use exec::exec;
+pub use launchers::slurm::{is_task_epilog, task_epilog};
+pub use record::folder::OnHang;
 pub use signals::die_by;
 pub use supervisor::run;
 pub use visit::{LiveJob, Visit};
+pub use watcher::watch;
 
 pub const DEFAULT_STALL: Duration = Duration::from_secs(30);
 pub const STATUS_ERRORS_FOUND: u8 = 66;
@@ -41,13 +50,13 @@ pub struct Settings {
     pub probe: places::Probe,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum OnHang {
-    /// End a job that is proven dead.
-    Auto,
-    Report,
-    /// End a job that hangs, proven or not.
-    Kill,
+impl Settings {
+    fn to_command(&self) -> anyhow::Result<Command> {
+        let (program, arguments) = self.command.split_first().context("no command was given")?;
+        let mut command = Command::new(program);
+        command.args(arguments);
+        Ok(command)
+    }
 }
 
 /// How the user is told.

@@ -35,6 +35,8 @@ pub struct Observer {
     /// Of the latest reading, by which polling paces itself.
     pub cost: Duration,
     pub checks: Option<Checks>,
+    /// If set, only the job with this [`record::Launch::job`] is seen.
+    pub only_launch: Option<String>,
     last_read: Instant,
     symbols: Symbolizer,
     pinned: FxHashSet<Module>,
@@ -44,7 +46,12 @@ impl Observer {
     pub fn new(folder: Folder) -> Self {
         let run = folder.original().and_then(|manifest| {
             let exe = std::env::current_exe().ok()?;
-            Some(Run { folder: std::path::absolute(&folder.path).ok()?, id: manifest.id.clone(), exe })
+            Some(Run {
+                folder: std::path::absolute(&folder.path).ok()?,
+                id: manifest.id.clone(),
+                exe,
+                origin: node::name().to_owned(),
+            })
         });
         Self {
             stall: folder.manifest.as_ref().map_or(crate::DEFAULT_STALL, |manifest| manifest.stall),
@@ -53,6 +60,7 @@ impl Observer {
             jobs: Vec::new(),
             run,
             cost: Duration::ZERO,
+            only_launch: None,
             last_read: Instant::now(),
             symbols: Symbolizer::default(),
             pinned: FxHashSet::default(),
@@ -82,6 +90,9 @@ impl Observer {
 
     pub fn regroup(&mut self) {
         self.jobs = Job::group(self.contents.processes().cloned()).into_iter().map(Arc::new).collect();
+        if let Some(launch) = &self.only_launch {
+            self.jobs.retain(|job| job.processes().any(|process| process.identity.launch.job == *launch));
+        }
         if let Some(checks) = &mut self.checks {
             checks.feed(&mut self.contents, &self.jobs);
         }
@@ -93,6 +104,14 @@ impl Observer {
                 self.symbols.pin(module);
                 self.pinned.insert(module.clone());
             }
+        }
+    }
+
+    /// Holds until these nodes' next snapshots.
+    pub fn mark_silent(&mut self, names: &[String]) {
+        let is_news = |name| self.contents.nodes.get_mut(name).is_some_and(Node::mark_silent);
+        if names.iter().map(is_news).filter(|&is_news| is_news).count() > 0 {
+            self.regroup();
         }
     }
 

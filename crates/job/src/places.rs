@@ -1,6 +1,6 @@
 //! Where things go on disk: run folders, and the probe's library.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, ErrorKind, Write};
 use std::os::fd::AsRawFd;
@@ -16,6 +16,8 @@ use crate::Voice;
 
 pub const DEFAULT_RUNS: &str = "mpiscope-runs";
 const CLEAN_RUNS_KEPT: usize = 5;
+/// An attempt that has just begun is among this many of the newest.
+const RECENT_ATTEMPTS: usize = 256;
 const PROBE_STEM: &str = "libmpiscope_probe";
 
 /// The user's cache folder, which the other nodes of a cluster usually see too.
@@ -89,6 +91,19 @@ pub(crate) fn new_attempt(
     Ok(spare)
 }
 
+/// The newest attempt in `parent` that belongs to the run with this id.
+pub(crate) fn recent_attempt(parent: &Path, id: &str) -> Option<Folder> {
+    let newest = numbered(parent).into_iter().rev().take(RECENT_ATTEMPTS);
+    newest.filter_map(|(_, path)| Folder::open(path).ok()).find(|folder| folder.id() == Some(id))
+}
+
+/// A folder for one node's part of a run: in `parent` if that can be made here, else in a spare place.
+/// One that an earlier agent made is used again.
+pub(crate) fn part_of_run(parent: &Path, id: &str, manifest: impl Fn(&Path) -> Manifest) -> Option<Folder> {
+    let mut places = [parent.to_owned()].into_iter().chain(spare_runs());
+    places.find_map(|place| recent_attempt(&place, id).or_else(|| create_in(&place, &manifest).ok()))
+}
+
 /// Makes room for one more clean run beside this one.
 pub(crate) fn prune_beside(attempt: &Path) {
     let all = attempt.parent().map(numbered).unwrap_or_default();
@@ -130,10 +145,16 @@ pub fn can_write_default_runs() -> bool {
 pub fn for_shell(path: &Path) -> String {
     let here = std::env::current_dir().unwrap_or_default();
     let path = path.strip_prefix(&here).ok().filter(|rest| *rest != Path::new("")).unwrap_or(path).to_string_lossy();
-    if path.chars().all(|c| c.is_alphanumeric() || "/._-+".contains(c)) {
-        return path.into_owned();
+    String::from_utf8_lossy(&shell_word(path.as_ref().as_ref())).into_owned()
+}
+
+pub(crate) fn shell_word(word: &OsStr) -> Vec<u8> {
+    let is_plain = |text: &str| !text.is_empty() && text.chars().all(|c| c.is_alphanumeric() || "/._-+".contains(c));
+    if word.to_str().is_some_and(is_plain) {
+        return word.as_bytes().to_vec();
     }
-    format!("'{}'", path.replace('\'', r"'\''"))
+    let pieces: Vec<&[u8]> = word.as_bytes().split(|&byte| byte == b'\'').collect();
+    [b"'", &pieces.join(&br"'\''"[..])[..], b"'"].concat()
 }
 
 /// The probe's library, as the program carries it.

@@ -86,6 +86,16 @@ impl Inherited {
         Self { mask: awaited.block(), ignored }
     }
 
+    /// For a command that replaces this process: Rust would give it the default action.
+    pub fn keep_sigpipe_for(command: &mut Command) {
+        let restore = || {
+            set_ignored(SIGPIPE, SIGPIPE_WAS_IGNORED.load(Ordering::Relaxed));
+            Ok(())
+        };
+        // SAFETY: it only makes a call that is safe before exec.
+        unsafe { command.pre_exec(restore) };
+    }
+
     pub fn hand_to(self, command: &mut Command) {
         let restore = move || {
             for (signal, ignored) in self.ignored {

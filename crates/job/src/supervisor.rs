@@ -3,18 +3,19 @@
 
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::ExitStatusExt;
+use std::path::PathBuf;
 use std::process::{Child, Command};
 use std::sync::mpsc::{self, Sender, TryRecvError};
 use std::time::{Duration, Instant};
 use std::{panic, thread};
 
 use anyhow::{Context, Result};
-use record::folder::{Folder, Manifest};
+use record::folder::{Folder, FolderKind, Manifest};
 use record::node::{self, ProcessId, Run, Stat};
 
-use crate::coordinator::{Coordinator, Event};
+use crate::coordinator::{Coordinator, Event, Role};
 use crate::signals::{DOORBELL, INTERRUPTS, Inherited, PASSED_ON, SignalSet, Witness};
-use crate::{Exit, Settings, Voice, places};
+use crate::{Exit, Settings, Voice, launchers, places};
 
 /// The longest that a look at the ranks may hold a signal back.
 const LOOK_BEFORE_SIGNAL: Duration = Duration::from_millis(300);
@@ -27,15 +28,16 @@ const IDLE: Duration = Duration::from_secs(3600);
 /// Runs the command under watch, and returns how mpiscope should end. An error means that the
 /// command was not started. Call it from the process's only thread.
 pub fn run(settings: Settings, voice: Voice) -> Result<Exit> {
-    let awaited = SignalSet::of(PASSED_ON.into_iter().chain([libc::SIGCHLD, DOORBELL]));
-    let inherited = Inherited::take_over(&awaited);
-    let (program, arguments) = settings.command.split_first().context("no command was given")?;
-    let mut command = Command::new(program);
-    inherited.hand_to(command.args(arguments));
-
-    let me = ProcessId::current().context("cannot read /proc, which mpiscope needs")?;
-    let exe = std::env::current_exe().context("cannot find mpiscope's own program")?;
     let id = format!("{:016x}{}", crate::unique_id(), if settings.checks { node::CHECK_SUFFIX } else { "" });
+    run_as(Role::Wrapper, id, settings, voice)
+}
+
+pub(crate) fn run_as(role: Role, id: String, settings: Settings, voice: Voice) -> Result<Exit> {
+    let mut command = settings.to_command()?;
+    let awaited = take_over_signals(&mut command);
+    let me = ProcessId::current().context("cannot read /proc, which mpiscope needs")?;
+    let exe = own_program()?;
+    let only_submits = role == Role::Wrapper && launchers::slurm::only_submits(&settings.command);
     let manifest = |path: &std::path::Path| Manifest {
         version: env!("CARGO_PKG_VERSION").to_owned(),
         id: id.clone(),
@@ -43,20 +45,32 @@ pub fn run(settings: Settings, voice: Voice) -> Result<Exit> {
         command: settings.command.iter().map(|word| word.to_string_lossy().into_owned()).collect(),
         stall: settings.stall,
         started: node::now(),
-        coordinator_node: node::name().to_owned(),
+        coordinator_node: if only_submits { String::new() } else { node::name().to_owned() },
         coordinator: me,
         suppressions: settings.suppressions.clone(),
+        kind: match role {
+            Role::FirstRank => FolderKind::PerRank,
+            Role::Wrapper if only_submits => FolderKind::Submitted,
+            Role::Wrapper => FolderKind::Watched,
+        },
+        on_hang: settings.on_hang,
     };
     let folder = places::new_attempt(settings.out.as_deref(), manifest, voice)?;
     let started = (|| {
         if let Some(folder) = &folder {
             let probe = settings.probe.unpack(Some(&folder.path))?;
-            command.env("LD_PRELOAD", places::preload_list(&probe, std::env::var_os("LD_PRELOAD")));
-            Run { folder: folder.path.clone(), id, exe }.export_to(&mut command);
+            let run = Run { folder: folder.path.clone(), id, exe, origin: node::name().to_owned() };
+            launchers::enlist(&mut command, &run, &probe);
+            if role == Role::Wrapper {
+                launchers::reach_other_nodes(&mut command, &run, &probe);
+            }
         }
-        command.spawn().with_context(|| format!("cannot start `{}`", program.display()))
+        spawn(&mut command)
     })();
     let child = started.inspect_err(|_| drop(folder.as_ref().map(|folder| Folder::remove(&folder.path))))?;
+    if only_submits && let Some(folder) = &folder {
+        return Ok(launchers::slurm::after_submission(wait_for(child, &awaited), folder, voice));
+    }
     let witness = Witness::start();
 
     let command = Stat::of(child.id()).map(|stat| stat.id).unwrap_or_default();
@@ -64,7 +78,11 @@ pub fn run(settings: Settings, voice: Voice) -> Result<Exit> {
     let (result_sender, result) = mpsc::channel();
     let coordinate = move || {
         let Some(folder) = folder else { return };
-        let work = || Coordinator::new(folder, &settings, command, voice).run(&inbox);
+        if role == Role::FirstRank {
+            crate::agent::unbind_thread();
+        }
+        let work =
+            || Coordinator::new(folder, role, command, voice).in_default_place(settings.out.is_none()).run(&inbox);
         match panic::catch_unwind(panic::AssertUnwindSafe(work)) {
             Ok(exit) => drop(result_sender.send(exit)),
             Err(_) => (voice.notice)("an internal error has ended the watch; the job goes on"),
@@ -89,6 +107,27 @@ pub fn run(settings: Settings, voice: Voice) -> Result<Exit> {
             deadline = deadline.min(Instant::now() + LAST_WORDS);
         }
     }
+}
+
+pub(crate) fn own_program() -> Result<PathBuf> {
+    std::env::current_exe().context("cannot find mpiscope's own program")
+}
+
+/// Returns the signals that this thread must now wait for. The command gets them as they were.
+pub(crate) fn take_over_signals(command: &mut Command) -> SignalSet {
+    let awaited = SignalSet::of(PASSED_ON.into_iter().chain([libc::SIGCHLD, DOORBELL]));
+    Inherited::take_over(&awaited).hand_to(command);
+    awaited
+}
+
+pub(crate) fn spawn(command: &mut Command) -> Result<Child> {
+    command.spawn().with_context(|| format!("cannot start `{}`", command.get_program().display()))
+}
+
+/// Passes signals on until the child ends, with no coordinator.
+pub(crate) fn wait_for(child: Child, awaited: &SignalSet) -> Exit {
+    let (events, _) = mpsc::channel();
+    Supervisor { child, witness: Witness::start(), events: &events }.wait(awaited)
 }
 
 struct Supervisor<'a> {

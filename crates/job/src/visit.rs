@@ -1,14 +1,15 @@
 //! A run seen from another process: `report`, `status` and `stop`.
 
+use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use finding::{JobReport, Occasion, RunReport};
 use model::Job;
-use record::folder::{Folder, Manifest, Request, StoredReport};
-use record::node::{self, ProcessId, Run};
+use record::folder::{Folder, FolderKind, Manifest, Request, StoredReport};
+use record::node::{self, ProcessId};
 
 use crate::observer::{Observer, STACKS_PATIENCE, is_gone, is_running, last_occasion};
 use crate::signals::DOORBELL;
@@ -34,9 +35,32 @@ pub struct LiveJob {
 
 impl Visit {
     pub fn open(attempt: PathBuf) -> Result<Self> {
-        let mut visit = Self { observer: Observer::new(Folder::open(attempt)?), earlier: Vec::new() };
+        Ok(Self::of(Observer::new(Folder::open(attempt)?)))
+    }
+
+    /// Takes the folders of nodes that shared no file system as one. Each choice lists attempts,
+    /// oldest first; the newest run that all of them have is opened.
+    pub fn open_together(choices: &[Vec<PathBuf>]) -> Result<Self> {
+        let open = |attempts: &Vec<PathBuf>| attempts.iter().rev().cloned().map(Folder::open).collect();
+        let choices: Vec<Vec<Folder>> = choices.iter().map(open).collect::<io::Result<_>>()?;
+        let of_run =
+            |id| choices.iter().map(|folders| folders.iter().find(|folder| folder.id() == Some(id)).cloned()).collect();
+        let mut folders: Vec<Folder> = choices
+            .iter()
+            .flatten()
+            .filter_map(Folder::id)
+            .find_map(of_run)
+            .context("these folders hold no run in common")?;
+        let main = folders.iter().position(|folder| folder.kind() != FolderKind::Part).unwrap_or(0);
+        let mut observer = Observer::new(folders.remove(main));
+        observer.contents.parts = folders;
+        Ok(Self::of(observer))
+    }
+
+    fn of(observer: Observer) -> Self {
+        let mut visit = Self { observer, earlier: Vec::new() };
         visit.update();
-        Ok(visit)
+        visit
     }
 
     /// Brings the picture up to this moment, with fresh stacks.
@@ -47,18 +71,11 @@ impl Visit {
         let has_segments = observer.run.as_ref().is_some_and(|run| run.shelf().items().next().is_some());
         if !has_segments {
             observer.refresh();
-            self.mark_silent(&[node::name().to_owned()]);
+            observer.mark_silent(&[node::name().to_owned()]);
         }
         self.earlier = self.observer.running_jobs();
         let late = self.observer.look(&self.earlier, STACKS_PATIENCE);
-        self.mark_silent(&late);
-    }
-
-    fn mark_silent(&mut self, names: &[String]) {
-        let nodes = self.observer.contents.nodes.values_mut().filter(|node| names.contains(&node.name));
-        if nodes.fold(false, |changed, node| node.mark_silent() | changed) {
-            self.observer.regroup();
-        }
+        self.observer.mark_silent(&late);
     }
 
     pub fn folder(&self) -> &Folder {
@@ -80,6 +97,7 @@ impl Visit {
         let by_process = self.local_coordinator().map(ProcessId::is_alive);
         self.exit_status().is_none()
             && self.observer.run.is_some()
+            && self.folder().kind() != FolderKind::Part
             && by_process.unwrap_or(!self.live_jobs().is_empty())
     }
 
@@ -105,6 +123,12 @@ impl Visit {
     pub fn report(&self) -> RunReport {
         let (contents, is_watched) = (&self.observer.contents, self.is_watched());
         let mut reports = contents.reports.clone();
+        if !contents.parts.is_empty() {
+            // They were made without the other nodes.
+            reports.retain(|key, stored| {
+                self.observer.job(key).is_some_and(|job| job.processes().count() as u64 <= stored.processes)
+            });
+        }
         for job in &self.observer.jobs {
             if is_running(job) {
                 // Without a coordinator, nobody withdraws a suspicion that no longer holds.
@@ -112,7 +136,7 @@ impl Visit {
                 if !reports.get(&job.key).is_some_and(stands) {
                     reports.insert(job.key.clone(), self.judge_running(job, Occasion::Live));
                 }
-            } else if !self.observer.is_concluded(job) {
+            } else if !reports.contains_key(&job.key) || !self.observer.is_concluded(job) {
                 reports.insert(job.key.clone(), self.observer.judge(job, None, last_occasion(job)).0);
             }
         }
@@ -122,10 +146,17 @@ impl Visit {
         let mut missing = contents.missing.clone();
         missing.extend(contents.nodes.values().flat_map(|node| node.notes.iter().cloned()));
         missing.extend(contents.damage(!is_watched && self.live_jobs().is_empty()));
-        if !is_watched && contents.finish.is_none() {
-            missing
-                .insert("the run has no recorded end: mpiscope was killed, or the run folder's journal is cut".into());
-        }
+        let lack = match self.folder().kind() {
+            FolderKind::Watched if !is_watched && contents.finish.is_none() => {
+                Some("the run has no recorded end: mpiscope was killed, or the run folder's journal is cut")
+            }
+            FolderKind::Submitted if reports.is_empty() => Some("the batch job has started no MPI program so far"),
+            FolderKind::Part => Some(
+                "the nodes shared no file system, and the folder of the one that ran mpiscope is not among those named",
+            ),
+            _ => None,
+        };
+        missing.extend(lack.map(String::from));
         RunReport {
             command: self.folder().manifest.iter().flat_map(|manifest| manifest.command.clone()).collect(),
             jobs: reports.into_iter().map(|stored| stored.report).collect(),
@@ -174,9 +205,8 @@ fn local_coordinator(manifest: &Manifest) -> Option<ProcessId> {
 
 /// For an agent whose last rank has gone: if the coordinator has too, it stores the reports, whose
 /// source lines could not be found after a rebuild.
-pub(crate) fn stand_in_for_coordinator(run: &Run) -> Result<()> {
-    let folder = Folder::open(run.folder.clone())?;
-    let coordinator = folder.manifest.as_ref().filter(|manifest| manifest.id == run.id).and_then(local_coordinator);
+pub(crate) fn stand_in_for_coordinator(folder: Folder) -> Result<()> {
+    let coordinator = folder.manifest.as_ref().and_then(local_coordinator);
     if coordinator.is_none_or(ProcessId::is_alive) {
         return Ok(());
     }

@@ -83,7 +83,9 @@ impl Job {
 
 /// Launchers reuse their names, so the second process to claim a rank begins another job.
 fn worlds(mut processes: Vec<Arc<Process>>) -> Vec<World> {
-    processes.sort_by_key(|process| (process.identity.init_entered, process.identity.pid));
+    // Nodes' clocks differ, so a spawned world may seem to have started before its parent.
+    processes
+        .sort_by_key(|process| (process.identity.launch.spawned, process.identity.init_entered, process.identity.pid));
     let mut claimed = Vec::<(String, u32, Vec<(Rank, &Arc<Process>)>)>::new();
     let mut by_name = FxHashMap::<_, (Vec<usize>, FxHashMap<Rank, usize>)>::default();
     for process in &processes {
@@ -145,6 +147,19 @@ mod tests {
     fn jobs_side_by_side_stay_apart_and_spawned_worlds_follow_their_parent() {
         let jobs = group(&[("a", "0", 1, 2), ("b", "0", 0, 2), ("a", "0", 0, 2), ("a", "1", 0, 1)]);
         assert_eq!(jobs, [vec![Some(2), Some(0), Some(3)], vec![Some(1), None]]);
+    }
+
+    #[test]
+    fn a_spawned_world_follows_its_parent_whatever_the_clocks_say() {
+        let process = |world: &str, spawned, init_entered| {
+            let launch = Launch { world: world.into(), spawned, ..Launch::default() };
+            Arc::new(Process {
+                identity: Identity { init_entered, launch, ..Identity::default() },
+                ..Process::default()
+            })
+        };
+        let jobs = Job::group([process("child", true, 1), process("parent", false, 2)]);
+        assert_eq!(jobs[0].process(0).unwrap().identity.launch.world, "parent");
     }
 
     #[test]

@@ -33,6 +33,9 @@ enum Command {
     Run(run::Arguments),
     /// As run, and also check every MPI call for mistakes
     Check(check::Arguments),
+    /// Run one rank, where mpiscope cannot wrap the launcher: `srun mpiscope exec --out DIR ./app`
+    #[command(mut_arg("command", |command| command.help("The rank's program and its arguments")))]
+    Exec(run::Arguments),
     /// Show a run's report, while it goes on or afterwards
     Report(visit::ReportArguments),
     /// Show what each rank of a live run is doing
@@ -57,6 +60,8 @@ enum Command {
     Manual,
     #[command(hide = true)]
     Agent,
+    #[command(hide = true)]
+    Watch { pid: u32, launch: String },
 }
 
 /// An error in what the user typed.
@@ -72,10 +77,14 @@ impl std::fmt::Display for Usage {
 impl std::error::Error for Usage {}
 
 fn main() -> ExitCode {
+    if job::is_task_epilog() {
+        return job::task_epilog();
+    }
     let done = |()| ExitCode::SUCCESS;
     let result = match CommandLine::parse().command {
         Command::Run(arguments) => run::run(arguments, None),
         Command::Check(arguments) => check::check(arguments),
+        Command::Exec(arguments) => run::exec(arguments),
         Command::Report(arguments) => visit::report(arguments).map(done),
         Command::Status(arguments) => status::status(arguments).map(done),
         Command::Stop(arguments) => visit::stop(arguments).map(done),
@@ -85,6 +94,7 @@ fn main() -> ExitCode {
         Command::Completions { shell } => manual::completions(shell).map(done),
         Command::Manual => manual::manual().map(done),
         Command::Agent => job::agent::main().map(done),
+        Command::Watch { pid, launch } => job::watch(pid, launch, run::VOICE).map(done),
     };
     result.unwrap_or_else(|error| {
         output::notice(&format!("{error:#}"));

@@ -1,4 +1,4 @@
-//! `mpiscope run`.
+//! `mpiscope run` and `mpiscope exec`.
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -53,8 +53,22 @@ fn parse_duration(text: &str) -> Result<Duration, String> {
     }
 }
 
+pub const VOICE: Voice = Voice { report: output::report_to_stderr, notice: output::notice };
+
 /// `suppressions` is given for `check`.
 pub fn run(arguments: Arguments, suppressions: Option<String>) -> Result<ExitCode> {
+    start(arguments, suppressions, job::run)
+}
+
+pub fn exec(arguments: Arguments) -> Result<ExitCode> {
+    start(arguments, None, job::exec)
+}
+
+fn start(
+    arguments: Arguments,
+    suppressions: Option<String>,
+    supervise: fn(Settings, Voice) -> Result<Exit>,
+) -> Result<ExitCode> {
     let (checks, suppressions) = (suppressions.is_some(), suppressions.unwrap_or_default());
     let Arguments { out, stall, on_hang, command } = arguments;
     let on_hang = match on_hang {
@@ -62,8 +76,7 @@ pub fn run(arguments: Arguments, suppressions: Option<String>) -> Result<ExitCod
         OnHang::Report => job::OnHang::Report,
         OnHang::Kill => job::OnHang::Kill,
     };
-    let voice = Voice { report: output::report_to_stderr, notice: output::notice };
-    let exit = job::run(Settings { command, out, stall, on_hang, checks, suppressions, probe: PROBE }, voice)?;
+    let exit = supervise(Settings { command, out, stall, on_hang, checks, suppressions, probe: PROBE }, VOICE)?;
     if let Exit::Signal(signal) = exit {
         job::die_by(signal);
     }

@@ -7,6 +7,7 @@ use anyhow::Result;
 use clap::Args;
 use finding::counted;
 use job::{Visit, places};
+use record::folder::FolderKind;
 use report::Detail;
 
 use crate::output;
@@ -54,6 +55,9 @@ fn view(visit: &Visit, detail: Detail) -> String {
     let age = Duration::from_secs(record::node::now().saturating_sub(manifest.started) / 1_000_000_000);
     let state = match visit.exit_status() {
         Some(status) => format!("ended with status {status}"),
+        None if visit.folder().kind() == FolderKind::Submitted => {
+            format!("submitted {} ago", humantime::format_duration(age))
+        }
         None if visit.is_watched() => format!("running for {}", humantime::format_duration(age)),
         None => "no longer watched".into(),
     };

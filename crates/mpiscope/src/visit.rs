@@ -23,6 +23,15 @@ impl RunChoice {
         Ok(places::attempts(self.run.as_deref()).map_err(|error| Usage(format!("{error:#}")))?)
     }
 
+    fn open_with(self, parts: Vec<PathBuf>) -> Result<Visit> {
+        if parts.is_empty() {
+            return self.open_newest();
+        }
+        let choices = [self].into_iter().chain(parts.into_iter().map(|part| Self { run: Some(part) }));
+        let choices = choices.map(|choice| choice.attempts()).collect::<Result<Vec<_>>>()?;
+        Ok(Visit::open_together(&choices).map_err(|error| Usage(format!("{error:#}")))?)
+    }
+
     pub fn open_newest(&self) -> Result<Visit> {
         Visit::open(self.attempts()?.pop().unwrap_or_default())
     }
@@ -45,6 +54,9 @@ impl DetailChoice {
 pub struct ReportArguments {
     #[command(flatten)]
     run: RunChoice,
+    /// The other nodes' folders, if the nodes shared no file system
+    #[arg(value_name = "PART")]
+    parts: Vec<PathBuf>,
     #[command(flatten)]
     format: FormatChoice,
     #[command(flatten)]
@@ -52,7 +64,7 @@ pub struct ReportArguments {
 }
 
 pub fn report(arguments: ReportArguments) -> Result<()> {
-    let run = arguments.run.open_newest()?.report();
+    let run = arguments.run.open_with(arguments.parts)?.report();
     output::print(&arguments.format.render(&run, arguments.detail.detail())?)
 }
 

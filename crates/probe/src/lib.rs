@@ -8,7 +8,6 @@
 mod absent;
 mod entry;
 mod hooks;
-mod launch;
 mod library;
 mod lifecycle;
 mod loader;

@@ -14,7 +14,7 @@ use record::{BridgeKind, Identity, Launch, Phase, Place, ScopeKind, Wait};
 use crate::library::{Group, Mpi, Shape};
 use crate::recorder::{Call, Recorder, combine, hash_bytes};
 use crate::visit::{EARLY_QUERIES, Hook};
-use crate::{launch, loader, thread};
+use crate::{loader, thread};
 
 pub struct Probe {
     pub mpi: Mpi,
@@ -117,10 +117,10 @@ extern "C" fn exiting() {
 fn identify(mpi: &Mpi) -> Identity {
     let pid = std::process::id();
     let host = std::fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default().trim().to_owned();
-    let start_ticks = launch::stat_field(pid, 22).and_then(|ticks| ticks.parse().ok()).unwrap_or(0);
+    let start_ticks = record::node::ProcessId::current().map_or(0, |id| id.start_ticks);
     let alone = || Launch { job: format!("{host}:{pid}:{start_ticks}"), ..Launch::default() };
     Identity {
-        launch: launch::launch().unwrap_or_else(alone),
+        launch: record::node::launch().unwrap_or_else(alone),
         executable: std::env::current_exe().unwrap_or_default().to_string_lossy().into_owned(),
         library: mpi.library.clone(),
         init_entered: now(),

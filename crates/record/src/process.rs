@@ -58,6 +58,9 @@ pub struct Launch {
     pub place: Option<Place>,
     /// The launcher told MPI that there are more ranks than cores, so that waiting ranks yield.
     pub yields: bool,
+    /// `MPI_Comm_spawn` started its world.
+    #[serde(default)]
+    pub spawned: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]

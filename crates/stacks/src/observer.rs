@@ -95,6 +95,7 @@ fn serve(mailbox: &Mailbox) {
         done
     };
     let mut answered = mailbox.answered.load(Acquire);
+    let mut keeper = record::node::Keeper::default();
     loop {
         let ticket = mailbox.asked.load(Acquire);
         let mut wish = LAST_WISH.lock().ok().and_then(|mut slot| slot.take());
@@ -113,6 +114,7 @@ fn serve(mailbox: &Mailbox) {
             RUNNING.store(false, Release);
             return;
         } else {
+            keeper.check();
             os::wait(&mailbox.asked, ticket, Duration::from_millis(if end_is_expected() { 50 } else { 500 }));
         }
     }

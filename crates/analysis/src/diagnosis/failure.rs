@@ -2,6 +2,12 @@
 
 use model::{Job, Rank};
 use record::{Cause, Life, Phase, Process, Wait};
+use rustc_hash::FxHashMap;
+
+const SIGABRT: i32 = 6;
+const SIGPIPE: i32 = 13;
+/// Ranks leave `MPI_Init` together. If two nodes' clocks say otherwise by this many nanoseconds, they differ.
+const CLOCKS_DIFFER: u64 = 1_000_000_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum End {
@@ -34,6 +40,13 @@ impl Failure {
     pub fn is_own(&self) -> bool {
         !matches!(self.end, End::Killed { .. } | End::Vanished)
     }
+
+    pub fn may_be_an_effect(&self) -> bool {
+        match self.end {
+            End::Exit { .. } | End::Crash { signal: SIGABRT | SIGPIPE } => self.in_mpi,
+            _ => !self.is_own(),
+        }
+    }
 }
 
 pub fn has_died(process: &Process) -> bool {
@@ -60,8 +73,30 @@ pub fn of(rank: Rank, process: &Process) -> Option<Failure> {
     Some(Failure { rank, end, in_mpi, at })
 }
 
+/// How far each node's clock is ahead of the slowest. Empty where the clocks look synchronised, since
+/// they are then more exact than this estimate.
+fn clock_leads(job: &Job) -> FxHashMap<&str, u64> {
+    let mut started = FxHashMap::default();
+    let first_world = job.world_of(0).filter_map(|rank| Some(&job.process(rank)?.identity));
+    for identity in first_world.filter(|identity| identity.init_returned != 0 && !identity.sessions) {
+        let earliest = started.entry(identity.host.as_str()).or_insert(u64::MAX);
+        *earliest = identity.init_returned.min(*earliest);
+    }
+    let slowest = started.values().copied().min().unwrap_or(0);
+    started.values_mut().for_each(|time| *time -= slowest);
+    if started.values().all(|&lead| lead < CLOCKS_DIFFER) { FxHashMap::default() } else { started }
+}
+
 pub fn first(job: &Job) -> Option<Failure> {
-    let failures = || job.known().filter_map(|(rank, process)| of(rank, process));
+    let mut failures: Vec<Failure> = job.known().filter_map(|(rank, process)| of(rank, process)).collect();
+    if failures.len() > 1 {
+        let leads = clock_leads(job);
+        for failure in failures.iter_mut().filter(|failure| failure.at != u64::MAX) {
+            let lead = job.process(failure.rank).and_then(|process| leads.get(process.identity.host.as_str()));
+            failure.at = failure.at.saturating_sub(lead.copied().unwrap_or(0));
+        }
+    }
+    let failures = || failures.iter().copied();
     let host = |failure: &Failure| job.process(failure.rank).map(|process| &process.identity.host);
     let own = failures()
         .filter(Failure::is_own)
@@ -70,4 +105,30 @@ pub fn first(job: &Job) -> Option<Failure> {
     let may_precede =
         |kill: &Failure| own.is_none_or(|own| kill.at < own.at && (own.in_mpi || host(kill) == host(&own)));
     failures().filter(|failure| !failure.is_own() && may_precede(failure)).min_by_key(|failure| failure.at).or(own)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::*;
+
+    /// Each rank has a node of its own, and these times in milliseconds: out of `MPI_Init`, and into `MPI_Abort`.
+    fn first_to_abort(times: [(u64, u64); 2]) -> Rank {
+        let process = |(rank, (started, aborted)): (Rank, (u64, u64))| {
+            let mut process = Process::default();
+            (process.identity.host, process.identity.init_returned) = (format!("n{rank}"), started * 1_000_000);
+            process.recording.abort = Some(record::Abort { code: 1, site: 0, at: aborted * 1_000_000 });
+            process.watch.life = Life::Gone { at: 0 };
+            Some(Arc::new(process))
+        };
+        let ranks = (0..).zip(times).map(process).collect();
+        first(&Job { ranks, worlds: std::iter::once(0..2).collect(), ..Job::default() }).unwrap().rank
+    }
+
+    #[test]
+    fn a_clock_that_runs_ahead_does_not_hide_the_first_failure() {
+        assert_eq!(first_to_abort([(1_000, 9_500), (61_000, 69_000)]), 1);
+        assert_eq!(first_to_abort([(1_000, 9_000), (1_200, 9_010)]), 0);
+    }
 }

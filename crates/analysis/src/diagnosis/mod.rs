@@ -105,6 +105,10 @@ impl<'m, 'a> Examination<'m, 'a> {
     pub fn diagnose(&self) -> Option<Diagnosis> {
         let job = self.model.job;
         let failure = failure::first(job).filter(|failure| self.occasion != Occasion::Interrupted || failure.is_own());
+        // When a node dies, its launcher kills the other ranks, or their MPI does on losing the connection.
+        if let Some(silence) = failure.filter(Failure::may_be_an_effect).and_then(|_| self.silence()) {
+            return Some(silence);
+        }
         let (cause_of_death, kill) = match failure {
             // Whoever killed a whole job may have done so because it hung.
             Some(failure) if self.occasion == Occasion::Ended && !failure.is_own() => (None, Some(failure)),

@@ -5,6 +5,7 @@
 
 mod call_log;
 mod exits;
+pub(crate) mod home;
 mod node_watch;
 mod pace;
 mod rank;
@@ -15,7 +16,6 @@ use std::os::fd::{AsFd, AsRawFd, FromRawFd};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use record::folder::Folder;
 use record::node::{Item, Lock, Run, Shelf};
 
 use crate::signals::{DOORBELL, PASSED_ON, SignalSet, set_ignored};
@@ -39,12 +39,13 @@ pub fn main() -> Result<()> {
         let mut watch = NodeWatch::new(run, &lock);
         let mut rung = true;
         while watch.step(rung) {
+            watch.start_watchers(run);
             rung = watch.wait(&doorbell);
         }
         run.shelf().release(lock);
         match watch.has_more_work().then(|| run.shelf().try_lock()).transpose()?.flatten() {
             Some(again) => lock = again,
-            None => return crate::visit::stand_in_for_coordinator(run),
+            None => return crate::visit::stand_in_for_coordinator(watch.folder),
         }
     }
 }
@@ -68,8 +69,6 @@ fn detach() -> io::Result<()> {
             libc::_exit(0);
         }
         libc::setsid();
-        let every_cpu = [libc::c_ulong::MAX; 128];
-        libc::sched_setaffinity(0, size_of_val(&every_cpu), every_cpu.as_ptr().cast());
         for resource in [libc::RLIMIT_NOFILE, libc::RLIMIT_FSIZE, libc::RLIMIT_AS, libc::RLIMIT_CPU] {
             let mut limit = libc::rlimit64 { rlim_cur: 0, rlim_max: 0 };
             if libc::getrlimit64(resource, &mut limit) == 0 {
@@ -77,7 +76,15 @@ fn detach() -> io::Result<()> {
             }
         }
     }
+    unbind_thread();
     std::env::set_current_dir("/")
+}
+
+/// A launcher binds a rank to its cores, and what the rank starts must not compete for them.
+pub(crate) fn unbind_thread() {
+    let every_cpu = [libc::c_ulong::MAX; 128];
+    // SAFETY: the set is plain integers, and outlives the call.
+    unsafe { libc::sched_setaffinity(0, size_of_val(&every_cpu), every_cpu.as_ptr().cast()) };
 }
 
 /// Readable whenever the doorbell has rung.
@@ -110,6 +117,18 @@ pub(crate) fn flush(run: &Run, ring: impl Fn()) {
     }
 }
 
+pub(crate) fn has_live_ranks(run: &Run) -> bool {
+    run.shelf().items().any(|item| item.has_live_owner())
+}
+
+/// For a process whose end makes Slurm kill the agent: holds that off until the agent has saved the
+/// last rank, or does so itself.
+pub(crate) fn see_off(run: &Run) {
+    if run.shelf().items().next().is_some() && !has_live_ranks(run) {
+        flush(run, || {});
+    }
+}
+
 fn flush_alone(run: &Run, lock: Lock) {
     let shelf = run.shelf();
     let mut watch = shelf.items().next().map(|_| NodeWatch::new(run, &lock));
@@ -134,11 +153,8 @@ pub(crate) fn sweep(own: &Run) {
             continue;
         }
         let Ok(Some(lock)) = shelf.try_lock() else { continue };
-        let is_its_folder = |path: &std::path::PathBuf| {
-            Folder::open(path.clone()).is_ok_and(|folder| folder.manifest.is_some_and(|manifest| manifest.id == id))
-        };
-        match folder.filter(is_its_folder) {
-            Some(folder) => flush_alone(&Run { folder, id, exe: own.exe.clone() }, lock),
+        match folder.filter(|path| home::at(path, &id).is_some()) {
+            Some(folder) => flush_alone(&Run { folder, id, ..own.clone() }, lock),
             None => {
                 shelf.items().for_each(|item| drop(fs::remove_file(item.path())));
                 shelf.release(lock);

@@ -7,11 +7,12 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use record::Process;
-use record::folder::{Folder, Heartbeat, Manifest, NodeWriter, Request, Tail};
+use record::folder::{Folder, FolderKind, Heartbeat, NodeWriter, Request, Tail};
 use record::node::{self, Item, Lock, ProcessId, Run, Shelf};
 
 use super::call_log;
 use super::exits::Exits;
+use super::home;
 use super::pace::{News, Pace};
 use super::rank::{Marks, Rank};
 use crate::signals::DOORBELL;
@@ -23,8 +24,9 @@ const ARRIVALS_LAST: Duration = Duration::from_millis(100);
 /// Time beyond this between two ticks does not count: the node was frozen, and its ranks with it.
 const LONGEST_TICK: Duration = Duration::from_secs(1);
 const REQUEST_PERIOD: Duration = Duration::from_secs(1);
-/// After a pressing snapshot, requests are read at each tick for this long.
-const ALERT_LASTS: Duration = Duration::from_millis(600);
+/// After a pressing snapshot, requests are read this often for this long.
+const ALERT_PERIOD: Duration = Duration::from_millis(200);
+const ALERT_LASTS: Duration = Duration::from_millis(700);
 const LOOKS_LISTED: usize = 16;
 
 struct Look {
@@ -34,6 +36,7 @@ struct Look {
 }
 
 pub struct NodeWatch {
+    pub folder: Folder,
     shelf: Shelf,
     writer: NodeWriter,
     requests: Tail<Request>,
@@ -55,22 +58,21 @@ pub struct NodeWatch {
     last_step: Option<Instant>,
     arrivals_until: Duration,
     alert_until: Duration,
-    requests_due: Duration,
+    requests_read: Duration,
 }
 
 impl NodeWatch {
     pub fn new(run: &Run, lock: &Lock) -> Self {
-        let found = Folder::open(run.folder.clone()).ok().and_then(|folder| folder.manifest);
-        let unknown = || Manifest { id: run.id.clone(), stall: crate::DEFAULT_STALL, ..Manifest::default() };
-        let manifest = found.filter(|manifest| manifest.id == run.id).unwrap_or_else(unknown);
+        let (folder, shelf) = (home::settle(run), run.shelf());
+        let manifest = folder.manifest.clone().unwrap_or_default();
         let (stall, coordinator) =
             (manifest.stall, (manifest.coordinator_node == node::name()).then_some(manifest.coordinator));
-        let (folder, shelf) = (Folder { path: run.folder.clone(), manifest: Some(manifest) }, run.shelf());
-        let _ = shelf.set_run_folder(lock, &run.folder);
+        let _ = shelf.set_run_folder(lock, &folder.path);
         Self {
             shelf,
             writer: folder.node_writer(node::name()),
             requests: folder.requests(),
+            folder,
             stall,
             coordinator,
             heartbeat: Heartbeat { agent: ProcessId::current().unwrap_or_default(), ..Heartbeat::default() },
@@ -85,7 +87,7 @@ impl NodeWatch {
             last_step: None,
             arrivals_until: Duration::ZERO,
             alert_until: Duration::ZERO,
-            requests_due: Duration::ZERO,
+            requests_read: Duration::ZERO,
         }
     }
 
@@ -98,7 +100,8 @@ impl NodeWatch {
         }
         self.scan(earlier.is_some());
         self.ranks.values_mut().for_each(|rank| rank.sample(self.now));
-        if rung || self.now >= self.requests_due || self.now < self.alert_until {
+        let request_period = if self.now <= self.alert_until { ALERT_PERIOD } else { REQUEST_PERIOD };
+        if rung || self.now >= self.requests_read + request_period {
             self.serve_requests();
         }
         let news = if self.finish_looks() || call_log::is_heavy(self.ranks.values().map(|rank| &rank.calls)) {
@@ -121,6 +124,16 @@ impl NodeWatch {
             || self.now < self.arrivals_until
             || self.ranks.values().any(|rank| rank.calls.is_flowing());
         self.exits.wait(doorbell, if is_busy { SHORT_TICK } else { TICK })
+    }
+
+    /// Nobody else coordinates the jobs of a batch job that was only submitted.
+    pub fn start_watchers(&mut self, run: &Run) {
+        if self.folder.kind() == FolderKind::Submitted {
+            for (segment, rank) in self.ranks.iter_mut().filter(|(_, rank)| rank.wants_watcher) {
+                rank.wants_watcher = false;
+                let _ = crate::watcher::start(run, segment, rank.id, &rank.launch);
+            }
+        }
     }
 
     /// To be asked after the lock has been given up.
@@ -168,7 +181,7 @@ impl NodeWatch {
     }
 
     fn serve_requests(&mut self) {
-        self.requests_due = self.now + REQUEST_PERIOD;
+        self.requests_read = self.now;
         for request in self.requests.read() {
             match request {
                 Request::Look { id, launches, patience } => {

@@ -29,6 +29,8 @@ pub struct Rank {
     pub made: u64,
     /// [`record::Launch::job`].
     pub launch: String,
+    /// It is its job's first rank, and no watcher has been started for it.
+    pub wants_watcher: bool,
     pub life: Life,
     /// As of the last snapshot; `None` before the first.
     pub told: Option<Marks>,
@@ -64,10 +66,12 @@ impl Rank {
         let mut reader = Reader::open(segment)?;
         let exit = exits.follow(id.pid);
         let (pulse, delay) = (reader.pulse(), time_without_core(id).unwrap_or_default());
+        let launch = reader.read().identity.launch;
         let mut rank = Self {
             id,
             made,
-            launch: reader.read().identity.launch.job,
+            wants_watcher: !launch.spawned && launch.place.is_none_or(|place| place.rank == 0),
+            launch: launch.job,
             life: Life::Alive,
             told: None,
             calls: CallLog::default(),

@@ -5,15 +5,18 @@ use std::time::Duration;
 
 use finding::{Occasion, Ranks, Severity, counted};
 use model::Job;
-use record::folder::{Entry, Finish};
+use record::Life;
+use record::folder::{Entry, Finish, FolderKind};
 
-use super::Coordinator;
-use crate::observer::{STACKS_PATIENCE, is_gone, is_noteworthy, is_over, is_running};
+use super::{Coordinator, Role};
+use crate::observer::{STACKS_PATIENCE, is_noteworthy, is_over, is_running};
 use crate::termination::GIVE_UP_AFTER;
 use crate::{Exit, STATUS_ERRORS_FOUND, STATUS_JOB_ENDED};
 
 /// For other nodes' last words, and for ranks that follow their launcher out.
 const STRAGGLERS: Duration = Duration::from_secs(3);
+/// The launcher ends the other ranks only once it has seen the first one end.
+const FIRST_RANKS_DELAY: Duration = Duration::from_millis(300);
 
 impl Coordinator {
     pub(super) fn finish(mut self, own: Exit) -> Exit {
@@ -38,7 +41,8 @@ impl Coordinator {
             self.report_interrupted(|| {});
         }
         if !self.observer.jobs.iter().all(|job| is_over(job)) {
-            self.observer.wait_until(STRAGGLERS, |observer| observer.jobs.iter().all(|job| is_over(job)));
+            let patience = if self.role == Role::FirstRank && !was_ending { FIRST_RANKS_DELAY } else { STRAGGLERS };
+            self.observer.wait_until(patience, |observer| observer.jobs.iter().all(|job| is_over(job)));
             self.observer.flush_local_node();
         }
         if self.observer.run.as_ref().is_some_and(|run| run.shelf().items().next().is_some()) {
@@ -58,12 +62,21 @@ impl Coordinator {
     }
 
     fn leave_running(&mut self, job: &Arc<Job>) {
+        let late = self.observer.look(std::slice::from_ref(job), STACKS_PATIENCE);
+        // A node that died takes the launcher with it, long before it has missed three snapshots.
+        self.observer.mark_silent(&late);
+        let Some(now) = self.observer.job(&job.key) else { return };
+        if !is_running(&now) {
+            return self.conclude(&now);
+        }
         if !self.observer.contents.reports.contains_key(&job.key) {
-            let late = self.observer.look(std::slice::from_ref(job), STACKS_PATIENCE);
-            let (stored, _) = self.observer.judge_after_look(job, late.is_empty(), Occasion::Live);
+            let (stored, _) = self.observer.judge(&now, Some(job), Occasion::Live);
             self.publish(stored, true);
         }
-        let living = (0..).zip(&job.ranks).filter(|(_, rank)| rank.as_deref().is_some_and(|process| !is_gone(process)));
+        if self.role == Role::FirstRank {
+            return;
+        }
+        let living = now.known().filter(|(_, process)| matches!(process.watch.life, Life::Alive | Life::Suspended));
         let living: Ranks = living.map(|(rank, _)| rank).collect();
         let (lives, folder) = (living.verb("lives", "live"), self.folder_for_shell());
         self.say_once(&format!(
@@ -100,7 +113,10 @@ impl Coordinator {
             let found = if self.observer.checks.is_some() { "no error or warning" } else { "no hang or crash" };
             (self.voice.notice)(&format!("{found} ({jobs}{ranks}, {calls})"));
         }
-        self.record(Entry::Finished(Finish { status: exit.status().into(), processes: contents.processes_seen() }));
+        // A batch job may start more jobs.
+        if contents.folder.kind() != FolderKind::Submitted {
+            self.record(Entry::Finished(Finish { status: exit.status().into(), processes: contents.processes_seen() }));
+        }
         if self.is_default_place && is_quiet && exit == Exit::Status(0) {
             let _ = self.observer.contents.folder.mark_clean();
         }

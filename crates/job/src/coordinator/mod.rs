@@ -3,6 +3,7 @@
 mod finish;
 mod hangs;
 mod mistakes;
+mod unheard;
 
 use std::collections::{BTreeSet, HashMap};
 use std::fs;
@@ -20,12 +21,15 @@ use crate::observer::{
     Observer, STACKS_PATIENCE, has_finalized, is_gone, is_noteworthy, is_over, is_running, last_occasion,
 };
 use crate::termination::Termination;
-use crate::{Exit, OnHang, Settings, Voice, places};
+use crate::{Exit, OnHang, Voice, places};
 use hangs::Hangs;
 
 /// The local agent rings; other nodes are polled, the less often the more it costs.
 const SHORTEST_POLL: Duration = Duration::from_millis(250);
-const LONGEST_POLL: Duration = Duration::from_secs(2);
+const LONGEST_POLL: Duration = Duration::from_secs(5);
+/// A reading opens a file of each node, so a file server gets at most 500 opens a second.
+const POLL_PER_NODE: Duration = Duration::from_millis(2);
+const FEW_NODES: u32 = 16;
 const POLL_WHILE_ENDING: Duration = Duration::from_millis(10);
 /// The supervisor holds a signal back for a little longer than this.
 const INTERRUPT_PATIENCE: Duration = Duration::from_millis(200);
@@ -39,6 +43,15 @@ const CAUSE_OF_DEATH: Duration = Duration::from_millis(200);
 const LAUNCHERS_TURN: Duration = Duration::from_secs(4);
 /// A clean job is then dropped from memory, since a test suite may run thousands.
 const FORGET_AFTER: Duration = Duration::from_secs(30);
+
+/// What the coordinator's command is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// It starts the jobs, and outlasts them.
+    Wrapper,
+    /// It is the first rank of the one job.
+    FirstRank,
+}
 
 pub enum Event {
     Doorbell,
@@ -60,11 +73,14 @@ struct Memory {
     all_gone_since: Option<Instant>,
     /// When a rank was first seen to have gone without finalizing.
     has_lost_rank_since: Option<Instant>,
+    lacks_ranks_since: Option<Instant>,
+    has_named_unheard: bool,
 }
 
 pub struct Coordinator {
     observer: Observer,
     command: ProcessId,
+    role: Role,
     on_hang: OnHang,
     is_default_place: bool,
     voice: Voice,
@@ -77,19 +93,31 @@ pub struct Coordinator {
 }
 
 impl Coordinator {
-    pub fn new(folder: Folder, settings: &Settings, command: ProcessId, voice: Voice) -> Self {
+    pub fn new(folder: Folder, role: Role, command: ProcessId, voice: Voice) -> Self {
         Self {
             requests: folder.requests(),
+            on_hang: folder.manifest.as_ref().map(|manifest| manifest.on_hang).unwrap_or_default(),
             observer: Observer::new(folder),
             command,
-            on_hang: settings.on_hang,
-            is_default_place: settings.out.is_none(),
+            role,
+            is_default_place: false,
             voice,
             memories: HashMap::new(),
             terminations: Vec::new(),
             said: BTreeSet::new(),
             interrupt: None,
         }
+    }
+
+    /// There, old clean runs make room.
+    pub fn in_default_place(self, is_default_place: bool) -> Self {
+        Self { is_default_place, ..self }
+    }
+
+    /// Leaves the run's other jobs to other coordinators.
+    pub fn of_launch(mut self, launch: String) -> Self {
+        self.observer.only_launch = Some(launch);
+        self
     }
 
     /// Returns how mpiscope should end.
@@ -100,17 +128,20 @@ impl Coordinator {
         if self.is_default_place {
             places::prune_beside(&self.observer.contents.folder.path);
         }
+        let mut ended = None;
         loop {
-            let poll = (self.observer.cost * 20).clamp(SHORTEST_POLL, LONGEST_POLL);
-            let first = events.recv_timeout(if self.terminations.is_empty() { poll } else { POLL_WHILE_ENDING }).ok();
+            let first = self.next_event(events);
             // Read first: whatever made the ranks die is then among the events already.
             self.observer.refresh();
             for event in first.into_iter().chain(events.try_iter()) {
                 match event {
                     Event::Doorbell => {}
                     Event::Interrupt { signal, looked } => self.interrupt(signal, looked),
-                    Event::CommandEnded(exit) => return self.finish(exit),
+                    Event::CommandEnded(exit) => ended = Some(exit),
                 }
+            }
+            if let Some(exit) = ended.filter(|&exit| !self.outlasts_command(exit)) {
+                return self.finish(exit);
             }
             self.pass_on_notes();
             self.revive_agent();
@@ -118,10 +149,34 @@ impl Coordinator {
             self.advance_terminations();
             self.advance_replays();
             for job in self.observer.jobs.clone() {
+                self.name_unheard_ranks(&job);
                 self.follow(&job);
             }
             self.forget();
         }
+    }
+
+    /// Waits until it is time to read the nodes again. In a large job, the doorbell does not hasten that.
+    fn next_event(&self, events: &Receiver<Event>) -> Option<Event> {
+        let nodes = self.observer.contents.nodes.len() as u32;
+        let rest = (self.observer.cost * 20).max(POLL_PER_NODE * nodes).min(LONGEST_POLL);
+        let poll =
+            if self.terminations.is_empty() { rest.max(SHORTEST_POLL) } else { POLL_WHILE_ENDING.max(rest / 20) };
+        let deadline = Instant::now() + poll;
+        let mut arrivals =
+            std::iter::from_fn(|| events.recv_timeout(deadline.checked_duration_since(Instant::now())?).ok());
+        arrivals.find(|event| nodes <= FEW_NODES || !matches!(event, Event::Doorbell))
+    }
+
+    /// A first rank that has finished properly leaves the others to be watched. One that has failed
+    /// must end at once, since that is how the launcher learns of it.
+    fn outlasts_command(&mut self, exit: Exit) -> bool {
+        if self.role != Role::FirstRank || exit != Exit::Status(0) || !self.terminations.is_empty() {
+            return false;
+        }
+        self.observer.flush_local_node();
+        let has_finished = |job: &Job| job.process(0).is_some_and(|first| first.recording.phase == Phase::Finalized);
+        self.observer.jobs.iter().any(|job| is_running(job) && has_finished(job))
     }
 
     fn follow(&mut self, job: &Arc<Job>) {

@@ -3,6 +3,7 @@
 mod case;
 mod cases;
 mod ci;
+mod clusters;
 mod commands;
 mod manual;
 mod matrix;

@@ -16,6 +16,8 @@ const MOST_THREADS: usize = 8;
 
 pub struct Contents {
     pub folder: Folder,
+    /// Further folders of the run, from nodes that shared no file system with it.
+    pub parts: Vec<Folder>,
     pub nodes: BTreeMap<String, Node>,
     /// By job key.
     pub reports: BTreeMap<String, StoredReport>,
@@ -31,6 +33,7 @@ impl Contents {
         Self {
             journal: Tail::new(folder.path.join(JOURNAL)),
             folder,
+            parts: Vec::new(),
             nodes: BTreeMap::new(),
             reports: BTreeMap::new(),
             missing: BTreeSet::new(),
@@ -46,12 +49,13 @@ impl Contents {
         }
         // The journal is read first: all that it speaks of was written before it.
         self.read_journal();
-        let folder = self.folder.path.join(NODES);
-        for entry in fs::read_dir(&folder).into_iter().flatten().flatten() {
-            if let Some(name) = entry.file_name().to_str().and_then(node_files::owner_of)
-                && !self.nodes.contains_key(name)
-            {
-                self.nodes.insert(name.to_owned(), Node::new(&folder, name));
+        for folder in [&self.folder].into_iter().chain(&self.parts).map(|folder| folder.path.join(NODES)) {
+            for entry in fs::read_dir(&folder).into_iter().flatten().flatten() {
+                if let Some(name) = entry.file_name().to_str().and_then(node_files::owner_of)
+                    && !self.nodes.contains_key(name)
+                {
+                    self.nodes.insert(name.to_owned(), Node::new(&folder, name));
+                }
             }
         }
         let refresh_all = |nodes: &mut [&mut Node]| nodes.iter_mut().fold(false, |news, node| node.refresh() | news);

@@ -23,6 +23,33 @@ pub struct Manifest {
     pub coordinator: ProcessId,
     /// The text of `check`'s suppression files.
     pub suppressions: String,
+    #[serde(default)]
+    pub kind: FolderKind,
+    #[serde(default)]
+    pub on_hang: OnHang,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum OnHang {
+    /// End a job that is proven dead.
+    #[default]
+    Auto,
+    Report,
+    /// End a job that hangs, proven or not.
+    Kill,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum FolderKind {
+    /// The process that made it coordinates the run.
+    #[default]
+    Watched,
+    /// Made by a job's first rank, which coordinates it until the launcher ends that rank.
+    PerRank,
+    /// The command only submits a batch job. Each MPI job's first node then starts a coordinator.
+    Submitted,
+    /// Made by an agent that could not see the run's own folder.
+    Part,
 }
 
 /// An entry of the journal, which whoever judges the run writes.

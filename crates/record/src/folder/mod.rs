@@ -70,6 +70,14 @@ impl Folder {
         self.manifest.as_ref().filter(|manifest| made_at(manifest).is_some_and(|path| path == here))
     }
 
+    pub fn kind(&self) -> FolderKind {
+        self.manifest.as_ref().map(|manifest| manifest.kind).unwrap_or_default()
+    }
+
+    pub fn id(&self) -> Option<&str> {
+        self.manifest.as_ref().map(|manifest| manifest.id.as_str())
+    }
+
     pub fn node_writer(&self, node: &str) -> NodeWriter {
         NodeWriter::new(self.clone(), node)
     }

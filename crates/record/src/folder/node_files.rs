@@ -160,12 +160,26 @@ impl Node {
 
     /// Returns whether anything changed.
     pub(super) fn refresh(&mut self) -> bool {
+        if self.is_between_snapshots() {
+            return false;
+        }
         // In the reverse of the writer's order, so that an ending process is always in one of the two.
         let changed = self.read_snapshot() | self.read_log();
         if changed {
             self.live.retain(|process| !self.logged.contains(&key(process)));
         }
         changed
+    }
+
+    /// While a node keeps time, all its news ends with a snapshot in the other slot. Looking there
+    /// alone saves a file server two of three opens.
+    fn is_between_snapshots(&self) -> bool {
+        let keeps_time =
+            self.running().next().is_some() && self.heard.elapsed() < self.heartbeat.period.saturating_mul(2);
+        self.current.filter(|_| keeps_time).is_some_and(|current| {
+            let next = open_slot(&self.slots[(current.sequence.wrapping_add(1) % 2) as usize]);
+            next.is_ok_and(|slot| slot.is_none_or(|(header, ..)| header.sequence < current.sequence))
+        })
     }
 
     fn read_snapshot(&mut self) -> bool {

@@ -1,5 +1,6 @@
 //! How a rank hands its segment to the node's agent. Ranks never touch the run folder.
 
+mod launch;
 mod pid;
 mod shelf;
 
@@ -11,8 +12,9 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::OnceLock;
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
+pub use launch::launch;
 pub use pid::{ProcessId, Stat};
 pub use shelf::{Item, Lock, Shelf, make_private_folder};
 
@@ -21,6 +23,10 @@ pub const RUN_VARIABLE: &str = "MPISCOPE_RUN";
 pub const RUN_ID_VARIABLE: &str = "MPISCOPE_RUN_ID";
 /// The `mpiscope` program, which is also the agent.
 pub const EXE_VARIABLE: &str = "MPISCOPE_EXE";
+pub const ORIGIN_VARIABLE: &str = "MPISCOPE_ORIGIN";
+
+/// Between two checks that the node still has an agent.
+const KEEPER_PERIOD: Duration = Duration::from_secs(2);
 
 /// Ends the id of a run under `check`, so that the mode reaches every process that the id does.
 pub const CHECK_SUFFIX: &str = "-check";
@@ -31,6 +37,9 @@ pub struct Run {
     pub folder: PathBuf,
     pub id: String,
     pub exe: PathBuf,
+    /// The node on which the folder was made. Empty if it may not exist yet: it is then the one
+    /// beside `folder` whose manifest has this id.
+    pub origin: String,
 }
 
 impl Run {
@@ -42,6 +51,7 @@ impl Run {
                 folder: std::env::var_os(RUN_VARIABLE)?.into(),
                 id: std::env::var(RUN_ID_VARIABLE).ok()?,
                 exe: std::env::var_os(EXE_VARIABLE)?.into(),
+                origin: std::env::var(ORIGIN_VARIABLE).unwrap_or_default(),
             })
         };
         RUN.get_or_init(read).as_ref()
@@ -49,6 +59,7 @@ impl Run {
 
     pub fn export_to(&self, command: &mut Command) {
         command.env(RUN_VARIABLE, &self.folder).env(RUN_ID_VARIABLE, &self.id).env(EXE_VARIABLE, &self.exe);
+        command.env(ORIGIN_VARIABLE, &self.origin);
     }
 
     pub fn checks(&self) -> bool {
@@ -131,6 +142,32 @@ pub fn create_segment(size: usize) -> io::Result<Option<PendingSegment>> {
 pub fn ensure_agent() {
     if let Some(run) = Run::from_environment() {
         let _ = run.ensure_agent();
+    }
+}
+
+/// Lets a rank's helper thread replace an agent that has died. Slurm kills an agent with the step
+/// that started it, though another step's ranks may still need it.
+pub struct Keeper {
+    checked: Instant,
+    was_missing: bool,
+}
+
+impl Default for Keeper {
+    fn default() -> Self {
+        Self { checked: Instant::now(), was_missing: false }
+    }
+}
+
+impl Keeper {
+    /// Cheap to call often. It acts on the second miss, so that a coordinator on this node goes first.
+    pub fn check(&mut self) {
+        let Some(run) = Run::from_environment().filter(|_| self.checked.elapsed() >= KEEPER_PERIOD) else { return };
+        self.checked = Instant::now();
+        let (shelf, was_missing) = (run.shelf(), std::mem::take(&mut self.was_missing));
+        match shelf.items().next().and_then(|_| shelf.try_lock().ok()?) {
+            Some(lock) if was_missing => drop(run.start_agent(lock)),
+            lock => self.was_missing = lock.is_some(),
+        }
     }
 }
 

@@ -52,6 +52,19 @@ pub enum Item {
 /// afterwards: a rank that found it taken relies on the holder.
 pub struct Lock(pub File);
 
+impl Lock {
+    /// `None` if someone else holds it.
+    pub fn try_on(path: &Path) -> io::Result<Option<Self>> {
+        let file = File::open(path)?;
+        // SAFETY: the descriptor is open, and no memory is passed.
+        if unsafe { libc::flock(file.as_raw_fd(), libc::LOCK_EX | libc::LOCK_NB) } == 0 {
+            return Ok(Some(Self(file)));
+        }
+        let error = io::Error::last_os_error();
+        if error.kind() == ErrorKind::WouldBlock { Ok(None) } else { Err(error) }
+    }
+}
+
 pub(super) fn draft_name(owner: ProcessId, made: u64) -> String {
     format!("{}-{}-{made}.{DRAFT}", owner.pid, owner.start_ticks)
 }
@@ -159,14 +172,9 @@ impl Shelf {
     /// `None` if someone else holds it.
     pub fn try_lock(&self) -> io::Result<Option<Lock>> {
         self.put(0, |folder| {
-            let file = File::open(folder)?;
-            // SAFETY: the descriptor is open, and no memory is passed.
-            if unsafe { libc::flock(file.as_raw_fd(), libc::LOCK_EX | libc::LOCK_NB) } != 0 {
-                let error = io::Error::last_os_error();
-                return if error.kind() == ErrorKind::WouldBlock { Ok(None) } else { Err(error) };
-            }
-            let still_there = file.metadata()?.ino() == fs::metadata(folder)?.ino();
-            if still_there { Ok(Some(Lock(file))) } else { Err(ErrorKind::NotFound.into()) }
+            let Some(lock) = Lock::try_on(folder)? else { return Ok(None) };
+            let still_there = lock.0.metadata()?.ino() == fs::metadata(folder)?.ino();
+            if still_there { Ok(Some(lock)) } else { Err(ErrorKind::NotFound.into()) }
         })
     }
 

@@ -1,6 +1,9 @@
 //! What the launcher says about this process, which keeps jobs that run side by side apart.
 
-use record::{Launch, Launcher, Place};
+use std::hash::{DefaultHasher, Hasher};
+
+use super::Stat;
+use crate::{Launch, Launcher, Place};
 
 /// Shells and wrappers that may stand between a rank and Hydra's proxy.
 const ANCESTORS: usize = 16;
@@ -26,7 +29,8 @@ fn open_mpi() -> Option<Launch> {
     let yields = ["OMPI_MCA_mpi_oversubscribe", "OMPI_MCA_mpi_yield_when_idle"]
         .into_iter()
         .any(|name| matches!(variable(name).as_deref(), Some("1" | "true")));
-    Some(Launch { launcher: Launcher::OpenMpi, job: digest(&job), world, place: Some(place), yields })
+    let spawned = variable("OMPI_PARENT_PORT").is_some();
+    Some(Launch { launcher: Launcher::OpenMpi, job: digest(&job), world, place: Some(place), yields, spawned })
 }
 
 fn pals() -> Option<Launch> {
@@ -38,7 +42,7 @@ fn pals() -> Option<Launch> {
 fn hydra() -> Option<Launch> {
     variable("MPI_LOCALNRANKS")?;
     let mut ancestors =
-        std::iter::successors(Some(std::os::unix::process::parent_id()), |&pid| stat_field(pid, 4)?.parse().ok());
+        std::iter::successors(Some(std::os::unix::process::parent_id()), |&pid| Some(Stat::of(pid).ok()?.parent));
     let proxy = ancestors.by_ref().take(ANCESTORS).find_map(|pid| {
         let line = String::from_utf8_lossy(&std::fs::read(format!("/proc/{pid}/cmdline")).ok()?).into_owned();
         line.split('\0').next()?.ends_with("hydra_pmi_proxy").then_some(line)
@@ -52,6 +56,7 @@ fn hydra() -> Option<Launch> {
         world: option("pgid").unwrap_or_default(),
         place: place("PMI_RANK", "PMI_SIZE"),
         yields: false,
+        spawned: variable("PMI_SPAWNED").is_some_and(|spawned| spawned == "1"),
     })
 }
 
@@ -63,11 +68,7 @@ fn slurm() -> Option<Launch> {
 
 /// A launcher's address is not for a run folder to hold.
 fn digest(address: &str) -> String {
-    format!("{:016x}", crate::recorder::hash_bytes(address.as_bytes()))
-}
-
-/// A field of `/proc/PID/stat`, numbered as in its manual, from 3 on.
-pub fn stat_field(pid: u32, field: usize) -> Option<String> {
-    let stat = std::fs::read(format!("/proc/{pid}/stat")).ok()?;
-    String::from_utf8_lossy(&stat).rsplit(')').next()?.split_whitespace().nth(field - 3).map(String::from)
+    let mut hasher = DefaultHasher::new();
+    hasher.write(address.as_bytes());
+    format!("{:016x}", hasher.finish())
 }
