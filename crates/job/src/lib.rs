@@ -36,6 +36,7 @@ pub use watcher::watch;
 pub const DEFAULT_STALL: Duration = Duration::from_secs(30);
 pub const STATUS_ERRORS_FOUND: u8 = 66;
 pub const STATUS_JOB_ENDED: u8 = 67;
+pub const STATUS_CANNOT_START: u8 = 125;
 
 pub struct Settings {
     /// The program and its arguments.

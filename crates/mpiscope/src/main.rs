@@ -17,7 +17,6 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 
 const STATUS_USAGE: u8 = 2;
-const STATUS_CANNOT_START: u8 = 125;
 
 /// Explains why an MPI job hangs, on the binary you already have.
 #[derive(Parser)]
@@ -98,6 +97,6 @@ fn main() -> ExitCode {
     };
     result.unwrap_or_else(|error| {
         output::notice(&format!("{error:#}"));
-        ExitCode::from(if error.is::<Usage>() { STATUS_USAGE } else { STATUS_CANNOT_START })
+        ExitCode::from(if error.is::<Usage>() { STATUS_USAGE } else { job::STATUS_CANNOT_START })
     })
 }

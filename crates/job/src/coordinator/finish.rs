@@ -11,7 +11,7 @@ use record::folder::{Entry, Finish, FolderKind};
 use super::{Coordinator, Role};
 use crate::observer::{STACKS_PATIENCE, is_noteworthy, is_over, is_running};
 use crate::termination::GIVE_UP_AFTER;
-use crate::{Exit, STATUS_ERRORS_FOUND, STATUS_JOB_ENDED};
+use crate::{Exit, STATUS_CANNOT_START, STATUS_ERRORS_FOUND, STATUS_JOB_ENDED};
 
 /// For other nodes' last words, and for ranks that follow their launcher out.
 const STRAGGLERS: Duration = Duration::from_secs(3);
@@ -95,11 +95,17 @@ impl Coordinator {
         let reports = || contents.reports.values().map(|stored| &stored.report);
         let has_errors =
             reports().flat_map(|report| &report.findings).any(|finding| finding.severity == Severity::Error);
+        let has_missed_ranks = contents.folder.kind() != FolderKind::Submitted
+            && (contents.reports.is_empty()
+                || contents.nodes.values().any(|node| !node.notes.is_empty())
+                || contents.reports.values().any(|stored| stored.processes < stored.report.ranks.into()));
         let exit = match own {
             // A shell stops its loop on Ctrl-C only if its child died of it.
             Exit::Signal(signal) if self.has_got(signal) => own,
             _ if contents.reports.values().any(|stored| stored.ends_job) => Exit::Status(STATUS_JOB_ENDED),
             _ if has_errors => Exit::Status(STATUS_ERRORS_FOUND),
+            // A check that saw nothing, or only a part, must not pass.
+            Exit::Status(0) if self.observer.checks.is_some() && has_missed_ranks => Exit::Status(STATUS_CANNOT_START),
             _ => own,
         };
         let is_quiet = !reports().any(is_noteworthy);
@@ -111,7 +117,13 @@ impl Coordinator {
             let ranks = counted(reports().map(|report| u64::from(report.ranks)).sum(), "rank");
             let calls = counted(reports().map(|report| report.calls).sum(), "MPI call");
             let found = if self.observer.checks.is_some() { "no error or warning" } else { "no hang or crash" };
-            (self.voice.notice)(&format!("{found} ({jobs}{ranks}, {calls})"));
+            let notes = match reports().map(|report| report.findings.len() as u64).sum() {
+                0 => String::new(),
+                count => {
+                    format!("; `mpiscope report --full {}` has {}", self.folder_for_shell(), counted(count, "note"))
+                }
+            };
+            (self.voice.notice)(&format!("{found} ({jobs}{ranks}, {calls}){notes}"));
         }
         // A batch job may start more jobs.
         if contents.folder.kind() != FolderKind::Submitted {

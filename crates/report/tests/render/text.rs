@@ -87,7 +87,7 @@ fn clean_jobs_take_one_line() {
     "#]]
     .assert_eq(&brief(&clean_job()));
     expect![[r#"
-        mpiscope: no problem found in 2000 jobs (8000 ranks, 1624000 MPI calls)
+        mpiscope: no problem found in 2000 jobs (8000 ranks, 1,624,000 MPI calls)
     "#]]
     .assert_eq(&plain(&text(&run_of(vec![clean_job(); 2000]), Detail::Brief)));
     expect![[r#"
