@@ -58,7 +58,8 @@ impl Checks {
 
     /// Grows with each thing that is found.
     pub fn count(&self, job: &Job) -> usize {
-        self.replays.borrow().get(&job.key).map_or(0, |replay| replay.breaches.len())
+        let faults: usize = job.processes().map(|process| process.recording.faults.len()).sum();
+        faults + self.replays.borrow().get(&job.key).map_or(0, |replay| replay.breaches.len())
     }
 
     /// `catches_up`: all that has arrived is replayed first, though ranks that lag might have changed the outcome.

@@ -2,6 +2,7 @@
 //! libraries belong to MPI.
 
 pub mod abi;
+pub mod constants;
 pub mod modules;
 mod procedures;
 

@@ -1,5 +1,6 @@
 //! Writes the probe's wrappers from the description of the API.
 
+mod checks;
 mod roles;
 
 use std::fmt::Write;
@@ -23,6 +24,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     writeln!(table, "];\npub const COUNT: usize = {};", procedures.len())?;
     let folder = PathBuf::from(std::env::var("OUT_DIR")?);
     std::fs::write(folder.join("wrappers.rs"), wrappers)?;
+    std::fs::write(folder.join("specs.rs"), checks::tables(&procedures))?;
     std::fs::write(folder.join("procedures.rs"), table)?;
     // `stacks::hide_unbacked_exports` reads the System V table.
     println!("cargo::rustc-link-arg-cdylib=-Wl,--hash-style=both");
@@ -60,8 +62,15 @@ fn wrapper(procedure: &Procedure, prefix: &str, entry: usize) -> String {
         let arguments = list(&|name, _| if substituted(name) { "hook.statuses.address()".into() } else { name.into() });
         format!("transmute::<*const (), {next_type}>(next)({arguments})")
     };
-    let intercept =
-        |hook: &str| format!("intercept(entry, frame_pointer(), &mut {hook}, &move |hook| {})", forward(hook));
+    let words =
+        list(&|name, rust_type| format!("{name}{} as i64", if rust_type == "usize" { " as isize" } else { "" }));
+    let intercept = |hook: &str| {
+        format!(
+            "if check::may_check() {{ check::intercept(entry, frame_pointer(), &mut {hook}, &[{words}]) }}\n\
+             else {{ intercept(entry, frame_pointer(), &mut {hook}, &move |hook| {}) }}",
+            forward(hook)
+        )
+    };
     let body = match roles::role(procedure) {
         Role::Conversion => forward(""),
         Role::Query => format!("query(|| {})", forward("")),

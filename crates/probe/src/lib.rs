@@ -6,6 +6,7 @@
 //! forwarding.
 
 mod absent;
+mod check;
 mod entry;
 mod hooks;
 mod library;
@@ -16,13 +17,14 @@ mod thread;
 mod visit;
 
 // Each wrapper's contract is that of its procedure in the MPI standard.
-#[allow(clippy::missing_safety_doc, clippy::useless_conversion, unused_variables)]
+#[allow(clippy::missing_safety_doc, clippy::unnecessary_cast, clippy::useless_conversion, unused_variables)]
 mod wrappers {
     use std::mem::transmute;
 
     use record::{BridgeKind, OperationKind, Wait};
     use stacks::frame_pointer;
 
+    use crate::check;
     use crate::entry::Entry;
     use crate::hooks::*;
     use crate::lifecycle::{self, Abort, Finalize, Init};

@@ -1,7 +1,6 @@
 //! The MPI library that the process has loaded: its ABI, and the local questions that the probe asks it.
 
 use std::ffi::{CStr, c_void};
-use std::sync::OnceLock;
 
 use mpi_api::abi::{self, Abi, AbiKind, Predefined};
 use record::{ANY_SOURCE, ANY_TAG, Family, INVALID, Library, NO_PEER, Place, ThreadLevel};
@@ -12,18 +11,19 @@ use crate::loader;
 /// is missing or fails.
 macro_rules! ask {
     ($name:literal $(, $argument:expr)*) => {{
-        static FUNCTION: OnceLock<Option<usize>> = OnceLock::new();
-        let find = || loader::next_definition($name).map(|found| found.as_ptr().expose_provenance());
+        static FUNCTION: std::sync::OnceLock<Option<usize>> = std::sync::OnceLock::new();
+        let find = || $crate::loader::next_definition($name).map(|found| found.as_ptr().expose_provenance());
         let arguments = [$($argument as usize),*];
         // SAFETY: each use passes the procedure's arguments in order: handles that MPI has accepted,
         // small integers, and pointers to room for the results.
-        FUNCTION.get_or_init(find).and_then(|function| unsafe { call(function, &arguments) })
+        FUNCTION.get_or_init(find).and_then(|function| unsafe { $crate::library::call(function, &arguments) })
     }};
 }
+pub(crate) use ask;
 
 /// # Safety
 /// `function` must accept these arguments, of which there are at most seven. C lets the caller pass more.
-unsafe fn call(function: usize, arguments: &[usize]) -> Option<()> {
+pub unsafe fn call(function: usize, arguments: &[usize]) -> Option<()> {
     type Seven = unsafe extern "C" fn(usize, usize, usize, usize, usize, usize, usize) -> i32;
     let word = |index| arguments.get(index).copied().unwrap_or(0);
     // SAFETY: by the contract above.
@@ -56,6 +56,22 @@ pub struct Shape {
     pub rank: u32,
     pub size: u32,
     pub remote_size: u32,
+}
+
+#[derive(Clone)]
+pub struct Topology {
+    pub layout: Layout,
+    /// The neighbours in the order of a neighbourhood collective's buffers; negative for `MPI_PROC_NULL`.
+    pub sources: Vec<i32>,
+    pub destinations: Vec<i32>,
+}
+
+#[derive(Clone)]
+pub enum Layout {
+    /// Each dimension's size, and whether it is periodic.
+    Grid(Vec<(i32, bool)>),
+    Graph,
+    DistributedGraph,
 }
 
 impl Mpi {
@@ -192,41 +208,38 @@ impl Mpi {
 
     /// The ranks from which a communicator's neighbourhood collectives receive.
     pub fn sources(&self, comm: usize, rank: u32) -> Option<Vec<u32>> {
-        let (mut topology, mut count) = (0i32, 0i32);
-        ask!(c"PMPI_Topo_test", comm, &raw mut topology)?;
-        let room = |count: i32| vec![0i32; count.max(1) as usize];
-        let mut sources;
-        if topology == self.abi.cart {
+        Some(self.topology(comm, rank)?.sources.into_iter().filter_map(|source| source.try_into().ok()).collect())
+    }
+
+    pub fn topology(&self, comm: usize, rank: u32) -> Option<Topology> {
+        let (mut kind, mut count) = (0i32, 0i32);
+        ask!(c"PMPI_Topo_test", comm, &raw mut kind)?;
+        let room = |count: i32| vec![0i32; count.max(0) as usize];
+        let (layout, mut sources);
+        if kind == self.abi.cart {
             ask!(c"PMPI_Cartdim_get", comm, &raw mut count)?;
-            count *= 2;
-            sources = room(count);
+            let [mut sizes, mut periods, mut place] = [count; 3].map(room);
+            ask!(c"PMPI_Cart_get", comm, count, sizes.as_mut_ptr(), periods.as_mut_ptr(), place.as_mut_ptr())?;
+            layout = Layout::Grid(sizes.into_iter().zip(periods).map(|(size, wraps)| (size, wraps != 0)).collect());
+            sources = room(2 * count);
             for (dimension, pair) in sources.chunks_exact_mut(2).enumerate() {
                 ask!(c"PMPI_Cart_shift", comm, dimension, 1, &raw mut pair[0], &raw mut pair[1])?;
             }
-        } else if topology == self.abi.graph {
+        } else if kind == self.abi.graph {
             ask!(c"PMPI_Graph_neighbors_count", comm, rank, &raw mut count)?;
-            sources = room(count);
+            (layout, sources) = (Layout::Graph, room(count));
             ask!(c"PMPI_Graph_neighbors", comm, rank, count, sources.as_mut_ptr())?;
-        } else if topology == self.abi.dist_graph {
+        } else if kind == self.abi.dist_graph {
             let (mut outgoing, mut weighted) = (0i32, 0i32);
             ask!(c"PMPI_Dist_graph_neighbors_count", comm, &raw mut count, &raw mut outgoing, &raw mut weighted)?;
-            sources = room(count);
-            let mut unwanted = room(count.max(outgoing));
-            let unwanted = unwanted.as_mut_ptr();
-            ask!(
-                c"PMPI_Dist_graph_neighbors",
-                comm,
-                count,
-                sources.as_mut_ptr(),
-                unwanted,
-                outgoing,
-                unwanted,
-                unwanted
-            )?;
+            let [mut sources, mut destinations, mut weights] = [count, outgoing, count.max(outgoing).max(1)].map(room);
+            let (from, to, weights) = (sources.as_mut_ptr(), destinations.as_mut_ptr(), weights.as_mut_ptr());
+            ask!(c"PMPI_Dist_graph_neighbors", comm, count, from, weights, outgoing, to, weights)?;
+            return Some(Topology { layout: Layout::DistributedGraph, sources, destinations });
         } else {
             return None;
         }
-        Some(sources.into_iter().take(count as usize).filter_map(|source| source.try_into().ok()).collect())
+        Some(Topology { layout, destinations: sources.clone(), sources })
     }
 }
 
@@ -283,7 +296,7 @@ impl Drop for Group {
     }
 }
 
-fn group_size(group: usize) -> Option<u32> {
+pub fn group_size(group: usize) -> Option<u32> {
     let mut size = 0u32;
     ask!(c"PMPI_Group_size", group, &raw mut size).map(|()| size)
 }

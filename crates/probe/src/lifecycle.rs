@@ -14,12 +14,14 @@ use record::{BridgeKind, Identity, Launch, Phase, Place, ScopeKind, Wait};
 use crate::library::{Group, Mpi, Shape};
 use crate::recorder::{Call, Recorder, combine, hash_bytes};
 use crate::visit::{EARLY_QUERIES, Hook};
-use crate::{loader, thread};
+use crate::{check, loader, thread};
 
 pub struct Probe {
     pub mpi: Mpi,
     pub segment: &'static Segment,
     pub python: bool,
+    /// Calls need neither Python's lines nor checks.
+    pub is_plain: bool,
     /// Guarded by the lock in [`thread`].
     pub recorder: UnsafeCell<Recorder>,
 }
@@ -77,9 +79,12 @@ pub fn start() {
 fn set_up() -> Result<(), String> {
     let mpi = Mpi::detect()?;
     let no_room = |error| format!("it has no room for its recording: {error}");
-    let Some(pending) = record::node::create_segment(segment::SIZE).map_err(no_room)? else { return Ok(()) };
+    let size = if check::is_wanted() { segment::SIZE_WITH_LOG } else { segment::SIZE };
+    let Some(pending) = record::node::create_segment(size).map_err(no_room)? else { return Ok(()) };
+    let (segment, annex) = Segment::map(pending.file()).map_err(no_room)?;
     // SAFETY: the mapping is never removed, and zeros are a valid segment.
-    let segment: &'static Segment = unsafe { Segment::map(pending.file()).map_err(no_room)?.0.as_ref() };
+    let (segment, annex): (&'static Segment, _) = unsafe { (segment.as_ref(), annex.map(|annex| annex.as_ref())) };
+    check::set_up(&mpi, segment, annex);
     let identity = identify(&mpi);
     segment.identity.write(&identity);
     segment.other_queries.store(EARLY_QUERIES.load(Ordering::Relaxed), Ordering::Relaxed);
@@ -88,8 +93,9 @@ fn set_up() -> Result<(), String> {
 
     // SAFETY: this is the only recorder, so it alone writes the tables.
     let recorder = UnsafeCell::new(unsafe { Recorder::new(segment) });
+    let python = stacks::python::is_loaded();
     // SAFETY: this runs once, and nothing reads the probe before `IS_SET_UP` says so.
-    unsafe { PROBE = MaybeUninit::new(Probe { mpi, segment, python: stacks::python::is_loaded(), recorder }) };
+    unsafe { PROBE = MaybeUninit::new(Probe { mpi, segment, python, is_plain: !python && annex.is_none(), recorder }) };
     // SAFETY: both handlers are functions of the probe, which is never unloaded.
     unsafe {
         libc::pthread_atfork(None, None, Some(forked));

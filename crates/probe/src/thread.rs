@@ -101,14 +101,14 @@ impl Thread {
         if Self::is_owner() { Some(&OWNER_STATE.0) } else { Self::look_up() }
     }
 
-    /// The calling thread's state, if it owns the recorder, is outside MPI and has no Python lines to record.
+    /// The calling thread's state, if it owns the recorder, is outside MPI and has no Python lines or checks to see to.
     #[inline(always)]
     pub fn usual() -> Option<&'static Self> {
         let thread = &OWNER_STATE.0;
         if Self::is_owner()
             && thread.outer.get().frame == 0
             && thread.slot.get() == USUAL_SLOT
-            && !thread.probe().python
+            && thread.probe().is_plain
         {
             return Some(thread);
         }

@@ -30,6 +30,11 @@ pub trait Hook {
 
     fn after(&mut self, _call: &mut Call, _succeeded: bool) {}
 
+    /// What to pass as the call's status argument, if the hook has a say in that.
+    fn status(&self) -> Option<usize> {
+        None
+    }
+
     /// Whether the call, as far as is known by now, changes nothing: a query, or a poll that has not succeeded.
     fn is_idle(&self) -> bool {
         false

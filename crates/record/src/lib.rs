@@ -8,6 +8,7 @@
 mod coded;
 
 mod code;
+mod fault;
 #[cfg(feature = "folder")]
 pub mod folder;
 pub mod log;
@@ -20,5 +21,6 @@ pub mod segment;
 pub mod sketch;
 
 pub use code::*;
+pub use fault::*;
 pub use process::*;
 pub use recording::*;

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::SiteId;
 use crate::sketch::Sketch;
+use crate::{Fault, SiteId};
 
 /// Stand-ins for the constants whose values differ between MPI libraries.
 pub const ANY_SOURCE: i32 = -1;
@@ -51,6 +51,9 @@ pub struct Recording {
     pub abort: Option<Abort>,
     /// The tables that have run full, or why recording stopped.
     pub gaps: Vec<Gap>,
+    /// Only under `check`.
+    #[serde(default)]
+    pub faults: Vec<Fault>,
 }
 
 coded_enum! {
@@ -71,6 +74,7 @@ coded_enum! {
         Channels,
         Threads,
         Sites,
+        Faults,
     }
 }
 

@@ -43,6 +43,7 @@ pub(super) fn findings(scene: &Scene, cause: Option<&Cause>) -> Vec<Finding> {
             Gap::Scopes => "more communicators, windows and files were open than the recording holds",
             Gap::Channels => "messages had more peers and call sites than the recording holds",
             Gap::Threads => "more threads called MPI than the recording holds, or one left a call without returning",
+            Gap::Faults => "more calls were faulty than the recording holds",
             Gap::Sites => "MPI was called from more places than the recording holds",
         };
         if !ranks.is_empty() {

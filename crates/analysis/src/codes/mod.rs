@@ -2,6 +2,7 @@
 
 mod abort;
 mod crash;
+mod faults;
 mod killed;
 mod lost_message;
 pub mod missing_data;
@@ -65,6 +66,22 @@ pub const EXPLANATIONS: &[Explanation] = &[
     replayed::ready_send::EXPLANATION,
     replayed::window_bounds::EXPLANATION,
     replayed::rma_conflict::EXPLANATION,
+    faults::invalid_count::EXPLANATION,
+    faults::invalid_argument::EXPLANATION,
+    faults::invalid_operation::EXPLANATION,
+    faults::invalid_handle::EXPLANATION,
+    faults::outside_mpi::EXPLANATION,
+    faults::thread_level::EXPLANATION,
+    faults::unfinished_request::EXPLANATION,
+    faults::request_misuse::EXPLANATION,
+    faults::leak::EXPLANATION,
+    faults::buffer_overlap::EXPLANATION,
+    faults::buffer_modified::EXPLANATION,
+    faults::bsend_buffer::EXPLANATION,
+    faults::epoch_misuse::EXPLANATION,
+    faults::access_mismatch::EXPLANATION,
+    faults::window_memory::EXPLANATION,
+    faults::file_misuse::EXPLANATION,
     suppressed::EXPLANATION,
 ];
 
@@ -151,6 +168,7 @@ pub fn tell(scene: &Scene, diagnosis: Option<&Diagnosis>, checks: bool) -> (Vec<
     let (mut findings, verdicts): (Vec<Finding>, Vec<Verdict>) =
         stories.map(|story| (Finding { tells_fate: true, ..story.finding }, story.verdict)).unzip();
     let cause = diagnosis.map(|diagnosis| &diagnosis.cause);
+    findings.extend(faults::findings(scene));
     findings.extend(unreceived_message::findings(scene, cause, checks));
     if matches!(cause, Some(Cause::Library(_) | Cause::Slow { .. } | Cause::InInit | Cause::InFinalize)) {
         findings.extend(oversubscribed::note(scene));

@@ -63,7 +63,7 @@ impl Case {
         let scratch = Scratch::new();
         let ranks = self.value("ranks").expect("a case has a count of ranks").parse().unwrap();
         let job = [mpi.launch(ranks, &[]), self.build(&scratch, mpi)].concat();
-        let mut command = scratch.run_command(&self.flags(), &job);
+        let mut command = scratch.job_command(self.value("command").unwrap_or("run"), &self.flags(), &job);
         command.envs(self.library("preload", &scratch, mpi).map(|library| ("LD_PRELOAD", library)));
 
         let cores = Cores::reserve(ranks);
@@ -121,6 +121,14 @@ impl Case {
             "clean" => compare("accused of", &codes(&["error", "warning"]), Some(json!([]))),
             "warning" => compare("accused of", &codes(&["error"]), Some(json!([]))),
             _ => {}
+        }
+        if self.value("code").is_some() {
+            let accusations = matrix::findings(report, &["error", "warning"]);
+            let mut found: Vec<&str> = accusations.filter_map(|finding| finding["code"].as_str()).collect();
+            let mut wanted: Vec<&str> = self.values("code").flat_map(str::split_whitespace).collect();
+            found.sort_unstable();
+            wanted.sort_unstable();
+            compare("codes", &json!(found), Some(json!(wanted)));
         }
         if report["calls"] == 0 {
             problems.push("no call was recorded".into());

@@ -132,8 +132,13 @@ impl Scratch {
 
     /// `mpiscope run --out run FLAGS -- COMMAND`, not yet started.
     pub fn run_command(&self, flags: &[&str], command: &[impl AsRef<OsStr>]) -> Command {
+        self.job_command("run", flags, command)
+    }
+
+    /// `verb` is a command that starts a job, such as `check`.
+    pub fn job_command(&self, verb: &str, flags: &[&str], command: &[impl AsRef<OsStr>]) -> Command {
         let mut run = self.command(MPISCOPE);
-        run.args(["run", "--out", "run"]).args(flags).arg("--").args(command);
+        run.args([verb, "--out", "run"]).args(flags).arg("--").args(command);
         run
     }
 

@@ -114,6 +114,10 @@ fn recover(mut call: Call, requests: usize, count: usize, spilled: &Spill, seria
 }
 
 impl Hook for Completion<'_> {
+    fn status(&self) -> Option<usize> {
+        Some(self.statuses.address())
+    }
+
     #[inline(always)]
     fn before(&mut self, call: &mut Call) -> Wait {
         let mpi = call.mpi;

@@ -145,6 +145,10 @@ impl<'a> Transfer<'a> {
 }
 
 impl Hook for Transfer<'_> {
+    fn status(&self) -> Option<usize> {
+        Some(self.statuses.address())
+    }
+
     #[inline(always)]
     fn before(&mut self, call: &mut Call) -> Wait {
         if let Some((kind, message)) = self.outgoing {

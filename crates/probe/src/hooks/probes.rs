@@ -33,6 +33,10 @@ impl<'a> Peek<'a> {
 }
 
 impl Hook for Peek<'_> {
+    fn status(&self) -> Option<usize> {
+        Some(self.statuses.address())
+    }
+
     #[inline(always)]
     fn before(&mut self, call: &mut Call) -> Wait {
         let Message { comm, peer, tag, .. } = self.message;

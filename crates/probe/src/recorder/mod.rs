@@ -172,6 +172,13 @@ impl Call<'_> {
         clear(self.thread_slot());
     }
 
+    /// The site of a call that another thread is in.
+    pub fn other_threads_call(&self) -> Option<u16> {
+        let threads = &self.tables.threads[..self.tables.counters.threads as usize];
+        let is_other = |slot: &&ThreadSlot| slot.tid != 0 && slot.tid != self.tables.threads[self.thread].tid;
+        threads.iter().filter(is_other).find(|slot| slot.wait != Wait::Outside as u8).map(|slot| slot.site)
+    }
+
     /// Adds the call to the history.
     #[inline(always)]
     pub fn log(&mut self, scope: ScopeId, peer: i32, tag: i32, bytes: u64) {

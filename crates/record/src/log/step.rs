@@ -14,14 +14,14 @@ pub type Request = u32;
 /// In place of a request: the step itself waits for its operation.
 pub const BLOCKING: Request = u32::MAX;
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Step {
     pub site: SiteId,
     pub action: Action,
 }
 
 /// Steps that begin an operation are logged before their call, all others after it has succeeded.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Action {
     /// The process has become a member. It precedes every other step on that scope.
     Open(Membership),
@@ -54,6 +54,8 @@ pub enum Action {
         found: Found,
         polled: bool,
     },
+    /// Each persistent collective is a scope of its own, since members may start them in any order. A
+    /// constructor whose members share no parent is also the first collective on the scope that it makes.
     Collective {
         scope: ScopeId,
         call: Box<Collective>,
@@ -86,7 +88,7 @@ pub enum Action {
     Finalize,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Membership {
     pub scope: ScopeId,
     pub rank: u32,
@@ -98,21 +100,21 @@ pub struct Membership {
 }
 
 /// A member's part of a window.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Exposure {
     /// `None` for a dynamic window.
     pub bytes: Option<u64>,
     pub displacement_unit: u32,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Envelope {
     pub scope: ScopeId,
     pub peer: i32,
     pub tag: i32,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Mode {
     Standard,
     Synchronous,
@@ -121,7 +123,7 @@ pub enum Mode {
 }
 
 /// The message that a wildcard has matched.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Found {
     pub source: i32,
     pub tag: i32,
@@ -129,7 +131,7 @@ pub struct Found {
     pub unseen: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Outcome {
     Done,
     /// For a receive with a wildcard.
@@ -149,7 +151,7 @@ pub struct Signature {
 }
 
 /// The shortest sequence of basic types of which a datatype's signature is a repetition.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Pattern {
     /// A hash of `runs` on which all processes agree; never 0.
     pub id: u32,
@@ -178,7 +180,7 @@ pub enum Class {
     Complex,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Collective {
     /// Without the large-count suffix.
     pub procedure: String,
@@ -193,7 +195,7 @@ pub struct Collective {
     pub terms: Vec<(String, String)>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Amounts {
     /// Not significant on this member.
     #[default]
@@ -205,7 +207,7 @@ pub enum Amounts {
     Neighbours(Vec<(u32, Signature)>),
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Access {
     pub scope: ScopeId,
     pub target: u32,

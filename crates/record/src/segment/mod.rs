@@ -17,15 +17,16 @@ use serde::{Deserialize, Serialize};
 
 use crate::log::Ring;
 use crate::mailbox::{Letter, Mailbox, encode_into};
-use crate::{Gap, Identity, Module, Site};
+use crate::{Fault, Gap, Identity, Module, Site};
 
 pub use reader::{Pulse, Reader};
 pub use tables::*;
 
 /// Bytes in a segment's file.
 pub const SIZE: usize = size_of::<Segment>();
-/// The same under `check`, when a call log's ring follows the segment.
-pub const SIZE_WITH_LOG: usize = SIZE + size_of::<Ring>();
+/// The same under `check`, when an [`Annex`] follows the segment.
+pub const SIZE_WITH_LOG: usize = SIZE + size_of::<Annex>();
+pub const FAULTS: usize = 384;
 pub const DEFINITION_BYTES: usize = 640 << 10;
 
 #[repr(C, align(64))]
@@ -46,6 +47,26 @@ pub struct Segment {
 // SAFETY: all but `tables` is atomic, and the probe's lock guards `tables`.
 unsafe impl Sync for Segment {}
 
+/// What `check` adds to a segment.
+#[repr(C)]
+pub struct Annex {
+    pub ring: Ring,
+    fault_count: AtomicUsize,
+    faults: [Letter<Option<Fault>, 760>; FAULTS],
+}
+
+impl Annex {
+    /// `None` withdraws it. Only the holder of the probe's lock may call this.
+    pub fn write_fault(&self, index: usize, fault: &Option<Fault>) {
+        self.faults[index].write(fault);
+        self.fault_count.fetch_max(index + 1, Ordering::Release);
+    }
+
+    fn faults(&self) -> Vec<Fault> {
+        self.faults.iter().take(self.fault_count.load(Ordering::Acquire)).filter_map(|fault| fault.read()?).collect()
+    }
+}
+
 /// An entry of the append-only list from which the agent builds [`crate::Code`].
 #[derive(Serialize, Deserialize)]
 pub enum Definition {
@@ -55,7 +76,7 @@ pub enum Definition {
 
 impl Segment {
     /// Maps a file of [`SIZE`] or [`SIZE_WITH_LOG`] bytes.
-    pub fn map(file: &File) -> io::Result<(NonNull<Self>, Option<NonNull<Ring>>)> {
+    pub fn map(file: &File) -> io::Result<(NonNull<Self>, Option<NonNull<Annex>>)> {
         let size = file.metadata()?.len() as usize;
         if ![SIZE, SIZE_WITH_LOG].contains(&size) {
             return Err(io::Error::new(io::ErrorKind::InvalidData, "not a segment of this version of mpiscope"));
@@ -65,8 +86,8 @@ impl Segment {
         let address =
             unsafe { libc::mmap(std::ptr::null_mut(), size, protection, libc::MAP_SHARED, file.as_raw_fd(), 0) };
         let segment = NonNull::new(address.cast::<Self>()).filter(|_| address != libc::MAP_FAILED);
-        let ring = NonNull::new(address.wrapping_byte_add(SIZE).cast()).filter(|_| size == SIZE_WITH_LOG);
-        Ok((segment.ok_or_else(io::Error::last_os_error)?, ring))
+        let annex = NonNull::new(address.wrapping_byte_add(SIZE).cast()).filter(|_| size == SIZE_WITH_LOG);
+        Ok((segment.ok_or_else(io::Error::last_os_error)?, annex))
     }
 
     /// Runs `work` on the tables. If it `changes` them, a reader can tell whether its copy overlapped.
@@ -82,6 +103,11 @@ impl Segment {
         if changes {
             step(Ordering::Release);
         }
+    }
+
+    /// Tells readers of a change outside the tables. Only the holder of the probe's lock may call this.
+    pub fn touch(&self) {
+        self.version.store(self.version.load(Ordering::Relaxed).wrapping_add(2), Ordering::Release);
     }
 
     pub fn note_gap(&self, gap: Gap) {

@@ -29,7 +29,7 @@ pub struct Pulse {
 
 pub struct Reader {
     segment: NonNull<Segment>,
-    ring: Option<NonNull<Ring>>,
+    annex: Option<NonNull<Annex>>,
     identity: Identity,
     code: Arc<Code>,
     definitions_read: usize,
@@ -62,8 +62,8 @@ unsafe fn copy_prefix<T: Copy, const N: usize>(table: *const [T; N], count: usiz
 impl Reader {
     /// Maps a segment whose probe has finished setting it up.
     pub fn open(path: &Path) -> io::Result<Self> {
-        let (segment, ring) = Segment::map(&OpenOptions::new().read(true).write(true).open(path)?)?;
-        Ok(Self { segment, ring, identity: Identity::default(), code: Arc::default(), definitions_read: 0 })
+        let (segment, annex) = Segment::map(&OpenOptions::new().read(true).write(true).open(path)?)?;
+        Ok(Self { segment, annex, identity: Identity::default(), code: Arc::default(), definitions_read: 0 })
     }
 
     fn segment(&self) -> &Segment {
@@ -72,8 +72,12 @@ impl Reader {
     }
 
     pub fn ring(&self) -> Option<&Ring> {
+        self.annex().map(|annex| &annex.ring)
+    }
+
+    fn annex(&self) -> Option<&Annex> {
         // SAFETY: it stays mapped until `self` is dropped.
-        self.ring.map(|ring| unsafe { ring.as_ref() })
+        self.annex.map(|annex| unsafe { annex.as_ref() })
     }
 
     pub fn mailbox(&self) -> &Mailbox {
@@ -108,6 +112,7 @@ impl Reader {
                 copy = self.copy();
             }
         }
+        let faults = self.annex().map(Annex::faults).unwrap_or_default();
         // After the tables, so that every site which they name is defined.
         self.read_definitions();
         if let Some(identity) = self.segment().identity.read() {
@@ -115,7 +120,7 @@ impl Reader {
         }
         let segment = self.segment();
         let gaps = segment.gaps.load(Ordering::Relaxed);
-        let mut recording = copy.decode();
+        let mut recording = Recording { faults, ..copy.decode() };
         recording.calls += (segment.own_queries.load(Ordering::Relaxed) as u64)
             + (segment.other_queries.load(Ordering::Relaxed) as u64);
         recording.gaps = Gap::ALL.iter().copied().filter(|&gap| gaps & 1 << gap as u8 != 0).collect();
@@ -170,7 +175,7 @@ impl Reader {
 impl Drop for Reader {
     fn drop(&mut self) {
         // SAFETY: `open` mapped exactly this range, and no borrow of it outlives `self`.
-        unsafe { libc::munmap(self.segment.as_ptr().cast(), if self.ring.is_some() { SIZE_WITH_LOG } else { SIZE }) };
+        unsafe { libc::munmap(self.segment.as_ptr().cast(), if self.annex.is_some() { SIZE_WITH_LOG } else { SIZE }) };
     }
 }
 
@@ -229,6 +234,7 @@ impl TablesCopy {
                 at: counters.abort_at,
             }),
             gaps: Vec::new(),
+            faults: Vec::new(),
         }
     }
 

@@ -1,0 +1,291 @@
+//! The program's buffers: each passes [`Checker::admit`], and is in flight from [`Checker::take_off`] to
+//! [`Checker::land`].
+
+use std::collections::BTreeSet;
+use std::hash::BuildHasher;
+use std::num::NonZeroU32;
+use std::rc::Rc;
+
+use record::{FaultKind, Gravity};
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use super::Checker;
+use super::checksums::{Checksum, Checksums};
+use super::datatypes::{Datatype, Footprint};
+use super::progress::Bases;
+
+/// Further buffers in flight go unwatched.
+const MOST_FLIGHTS: usize = 128 << 10;
+/// Up to this many are searched one by one.
+const LISTED: usize = 64;
+/// Of many buffers that interleave with a new one, only so many are compared with it.
+const MOST_COMPARED: usize = 64;
+const VERDICTS_KEPT: usize = 16 << 10;
+
+/// What MPI does with a buffer.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    Read,
+    /// It may read it too.
+    Written,
+    /// A window's memory, or the buffer for buffered sends.
+    Lent,
+}
+
+/// A buffer argument, wherever it points.
+pub struct Region {
+    /// Among the call's arguments.
+    pub position: usize,
+    pub label: &'static str,
+    /// Relative to the pointer.
+    pub footprint: Footprint,
+    /// `None` if the region is untyped, or has several datatypes.
+    #[allow(dead_code, reason = "for the checks of what a buffer points at")]
+    pub datatype: Option<Rc<Datatype>>,
+    pub role: Role,
+    key: u64,
+}
+
+/// Names a flight. Once that has landed it names none.
+#[derive(Clone, Copy)]
+pub struct FlightId {
+    index: u32,
+    serial: NonZeroU32,
+}
+
+struct Flight {
+    serial: NonZeroU32,
+    site: u16,
+    base: usize,
+    region: Rc<Region>,
+    checksum: Option<Checksum>,
+    is_listed: bool,
+}
+
+#[derive(Clone, Copy)]
+struct Span {
+    start: usize,
+    end: usize,
+    flight: u32,
+}
+
+/// The spans of the flights that have one role.
+#[derive(Default)]
+struct Index {
+    listed: Vec<Span>,
+    /// The rest: the logarithm of the length, the start, the end and the flight.
+    sorted: BTreeSet<(u32, usize, usize, u32)>,
+    /// A bit for each logarithm in `sorted`.
+    lengths: u64,
+}
+
+pub struct Buffers {
+    flights: Vec<Option<Flight>>,
+    vacant: Vec<u32>,
+    serial: NonZeroU32,
+    /// Of the buffers that MPI reads, and of those that it writes.
+    indices: [Index; 2],
+    /// Whether two footprints overlap at a distance.
+    verdicts: FxHashMap<(u64, u64, i64), bool>,
+    checksums: Checksums,
+}
+
+impl Region {
+    pub fn new(
+        position: usize,
+        label: &'static str,
+        footprint: Footprint,
+        datatype: Option<Rc<Datatype>>,
+        role: Role,
+    ) -> Self {
+        Self { position, label, key: FxBuildHasher.hash_one(&footprint), footprint, datatype, role }
+    }
+
+    /// The address of its first byte, and that past its last.
+    #[inline]
+    pub fn span(&self, base: usize) -> (usize, usize) {
+        let (start, end) = self.footprint.bounds;
+        (base.wrapping_add(start as usize), base.wrapping_add(end as usize))
+    }
+}
+
+impl Span {
+    fn key(self) -> (u32, usize, usize, u32) {
+        (self.end.wrapping_sub(self.start).max(1).ilog2(), self.start, self.end, self.flight)
+    }
+}
+
+impl Index {
+    /// Returns whether it is among the listed.
+    #[inline]
+    fn insert(&mut self, span: Span) -> bool {
+        let has_room = self.listed.len() < LISTED;
+        if has_room {
+            self.listed.push(span);
+        } else {
+            self.lengths |= 1 << span.key().0;
+            self.sorted.insert(span.key());
+        }
+        has_room
+    }
+
+    #[inline]
+    fn remove(&mut self, span: Span, is_listed: bool) {
+        if !is_listed {
+            self.sorted.remove(&span.key());
+            self.lengths *= u64::from(!self.sorted.is_empty());
+        } else if let Some(position) = self.listed.iter().position(|listed| listed.flight == span.flight) {
+            self.listed.swap_remove(position);
+        }
+    }
+
+    #[inline]
+    fn may_meet(&self, start: usize, end: usize) -> bool {
+        self.lengths != 0 || self.listed.iter().any(|span| span.start < end && start < span.end)
+    }
+
+    /// The flights whose spans meet this one.
+    fn meeting(&self, start: usize, end: usize) -> impl Iterator<Item = u32> {
+        let mut lengths = self.lengths;
+        let next_length = move || (lengths != 0).then(|| lengths.trailing_zeros()).inspect(|_| lengths &= lengths - 1);
+        let sorted = std::iter::from_fn(next_length).flat_map(move |length| {
+            let earliest = start.saturating_sub(2usize.saturating_pow(length + 1)).min(end);
+            self.sorted.range((length, earliest, 0, 0)..(length, end, 0, 0)).rev().take(MOST_COMPARED)
+        });
+        let all = self.listed.iter().copied().chain(sorted.map(|&(_, start, end, flight)| Span { start, end, flight }));
+        all.filter(move |span| span.start < end && start < span.end).map(|span| span.flight)
+    }
+}
+
+fn overlap(verdicts: &mut FxHashMap<(u64, u64, i64), bool>, first: (&Region, usize), second: (&Region, usize)) -> bool {
+    let distance = second.1.wrapping_sub(first.1) as isize as i64;
+    let compare = || first.0.footprint.overlaps(&second.0.footprint, distance);
+    if first.0.footprint.is_simple() && second.0.footprint.is_simple() {
+        return compare();
+    }
+    if verdicts.len() == VERDICTS_KEPT {
+        verdicts.clear();
+    }
+    *verdicts.entry((first.0.key, second.0.key, distance)).or_insert_with(compare)
+}
+
+impl Buffers {
+    pub fn new() -> Self {
+        Self {
+            flights: Vec::new(),
+            vacant: Vec::new(),
+            serial: NonZeroU32::MIN,
+            indices: Default::default(),
+            verdicts: FxHashMap::default(),
+            checksums: Checksums::new(),
+        }
+    }
+
+    pub fn may_be_on_device(&mut self) -> bool {
+        self.checksums.may_be_on_device()
+    }
+
+    pub fn is_in_flight(&self, id: FlightId) -> bool {
+        self.flights[id.index as usize].as_ref().is_some_and(|flight| flight.serial == id.serial)
+    }
+}
+
+impl Checker {
+    /// Every buffer of every operation comes by here, before MPI gets it.
+    #[inline]
+    pub(super) fn admit(&mut self, site: u16, regions: &[Rc<Region>], bases: &Bases) {
+        for (position, (region, &base)) in regions.iter().zip(bases).enumerate() {
+            let (start, end) = region.span(base);
+            for (other, &other_base) in regions[..position].iter().zip(bases) {
+                let (other_start, other_end) = other.span(other_base);
+                if start < other_end && other_start < end && [region.role, other.role].contains(&Role::Written) {
+                    self.compare_own(site, (other, other_base), (region, base));
+                }
+            }
+            let [read, written] = &self.buffers.indices;
+            let may_clash = match region.role {
+                Role::Read => written.may_meet(start, end),
+                Role::Written => written.may_meet(start, end) || read.may_meet(start, end),
+                Role::Lent => false,
+            };
+            if may_clash {
+                self.compare_with_flights(site, region, base);
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn compare_own(&mut self, site: u16, first: (&Region, usize), second: (&Region, usize)) {
+        if overlap(&mut self.buffers.verdicts, first, second) {
+            self.faults.raise_error(FaultKind::BufferOverlap, site, || {
+                let how = if first.1 == second.1 { "the same memory" } else { "overlapping memory" };
+                format!("was given {how} as `{}` and `{}`", first.0.label, second.0.label)
+            });
+        }
+    }
+
+    #[inline(never)]
+    fn compare_with_flights(&mut self, site: u16, region: &Region, base: usize) {
+        let Buffers { flights, indices, verdicts, .. } = &mut self.buffers;
+        let (start, end) = region.span(base);
+        let rivals =
+            indices[usize::from(region.role == Role::Read)..].iter().flat_map(|index| index.meeting(start, end));
+        let mut rivals = rivals.filter_map(|index| flights[index as usize].as_ref());
+        let Some(rival) = rivals.find(|rival| overlap(verdicts, (region, base), (&rival.region, rival.base))) else {
+            return;
+        };
+        self.faults.raise(FaultKind::BufferOverlap, Gravity::Certain, site, |fault| {
+            let [own, other] =
+                [region.role, rival.region.role].map(|role| if role == Role::Read { "reads" } else { "writes" });
+            fault.message =
+                format!("{own} `{}`, which overlaps a buffer that an unfinished operation {other}", region.label);
+            fault.parties.push((rival.site.into(), format!("{other} `{}`, and is not completed", rival.region.label)));
+        });
+    }
+
+    /// MPI keeps the buffer beyond the call. `None` if there are too many to watch.
+    #[inline]
+    pub(super) fn take_off(&mut self, site: u16, base: usize, region: &Rc<Region>) -> Option<FlightId> {
+        let buffers = &mut self.buffers;
+        let index = match buffers.vacant.pop() {
+            Some(index) => index,
+            None if buffers.flights.len() == MOST_FLIGHTS => return None,
+            None => {
+                buffers.flights.push(None);
+                buffers.flights.len() as u32 - 1
+            }
+        };
+        buffers.serial = buffers.serial.checked_add(1).unwrap_or(NonZeroU32::MIN);
+        let ((start, end), serial) = (region.span(base), buffers.serial);
+        let is_listed = buffers
+            .indices
+            .get_mut(region.role as usize)
+            .is_some_and(|all| all.insert(Span { start, end, flight: index }));
+        let checksum = if region.role == Role::Read { buffers.checksums.take(site, region, base) } else { None };
+        buffers.flights[index as usize] =
+            Some(Flight { serial, site, base, region: Rc::clone(region), checksum, is_listed });
+        Some(FlightId { index, serial })
+    }
+
+    /// The buffer is the program's again. `ended_at` is the call that says so; `None` if it may have been for a while.
+    #[inline]
+    pub(super) fn land(&mut self, id: FlightId, ended_at: Option<u16>) {
+        let buffers = &mut self.buffers;
+        let Some(flight) = buffers.flights[id.index as usize].take_if(|flight| flight.serial == id.serial) else {
+            return;
+        };
+        buffers.vacant.push(id.index);
+        let (start, end) = flight.region.span(flight.base);
+        if let Some(index) = buffers.indices.get_mut(flight.region.role as usize) {
+            index.remove(Span { start, end, flight: id.index }, flight.is_listed);
+        }
+        if let (Some(checksum), Some(ended_at)) = (flight.checksum, ended_at)
+            && buffers.checksums.has_changed(checksum, &flight.region, flight.base)
+        {
+            self.faults.note(FaultKind::BufferModified, Gravity::Certain, flight.site, |fault| {
+                fault.message = format!("was still reading `{}` when the program changed it", flight.region.label);
+                fault.parties.push((ended_at.into(), "the buffer is the program's again only after this call".into()));
+            });
+        }
+    }
+}

@@ -1,0 +1,349 @@
+//! `mpiscope check` inside a rank: the call log, and the faults that one rank can see alone.
+//!
+//! Every call takes one path, which tables drive. Its arguments are judged once and become a [`plan::Plan`];
+//! a call that repeats them only follows the plan. The [`Checker`] shares the recorder's lock.
+
+mod arguments;
+mod buffers;
+mod checksums;
+mod collectives;
+mod constructors;
+mod data;
+mod datatypes;
+mod epochs;
+mod faults;
+mod files;
+mod forward;
+mod handles;
+mod left_overs;
+mod log;
+mod messages;
+mod operations;
+mod plan;
+mod progress;
+mod requests;
+mod scopes;
+mod spec;
+mod standing;
+mod topologies;
+mod windows;
+
+use std::cell::UnsafeCell;
+use std::mem::{ManuallyDrop, MaybeUninit};
+use std::rc::Rc;
+use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering};
+
+use mpi_api::abi::LARGEST_STATUS;
+use mpi_api::constants::Constants;
+use record::Wait;
+use record::node::Run;
+use record::segment::{Annex, Segment};
+use smallvec::SmallVec;
+
+use crate::entry::Entry;
+use crate::library::Mpi;
+use crate::lifecycle;
+use crate::recorder::Call;
+use crate::thread::Thread;
+use crate::visit::{self, Hook};
+use plan::Plan;
+use spec::{Family, Form, Given, Name, Rule, SPECS};
+
+/// True until MPI starts, so that a call which comes too early is seen.
+static MAY_CHECK: AtomicBool = AtomicBool::new(true);
+static CHECKER: AtomicPtr<UnsafeCell<Checker>> = AtomicPtr::new(std::ptr::null_mut());
+
+pub struct Checker {
+    constants: Constants,
+    log: log::Log,
+    faults: faults::Faults,
+    standing: standing::Standing,
+    handles: handles::Handles,
+    plans: plan::Plans,
+    requests: requests::Requests,
+    buffers: buffers::Buffers,
+    messages: messages::Messages,
+    windows: windows::Windows,
+}
+
+/// What a call carries from its start to its return.
+#[derive(Default)]
+struct Progress {
+    /// `None` if an argument is invalid.
+    plan: Option<Rc<Plan>>,
+    begun: progress::Begun,
+    /// The faults on which MPI's response is awaited.
+    raised: SmallVec<[u16; 4]>,
+    /// The handles that the call may overwrite, as they were.
+    handles: Handles,
+}
+
+type Handles = SmallVec<[usize; 8]>;
+
+/// What MPI was asked while the lock was not held.
+enum Answer {
+    Start(standing::Start),
+    Scope(scopes::Description),
+    Datatype(datatypes::Extents),
+    /// A group's members, as ranks of a window.
+    Members(Vec<u32>),
+    GroupSize(u32),
+    /// How many datatypes `MPI_Type_get_contents` has returned.
+    Parts(i64),
+}
+
+#[inline(always)]
+pub fn may_check() -> bool {
+    MAY_CHECK.load(Ordering::Relaxed)
+}
+
+pub fn is_wanted() -> bool {
+    Run::from_environment().is_some_and(Run::checks)
+}
+
+/// Part of setting the probe up. Only a run under `check` has an annex.
+pub fn set_up(mpi: &Mpi, segment: &'static Segment, annex: Option<&'static Annex>) {
+    let Some(annex) = annex else { return MAY_CHECK.store(false, Ordering::Relaxed) };
+    let checker = Checker {
+        constants: Constants::of(mpi.abi.kind),
+        log: log::Log::new(&annex.ring),
+        faults: faults::Faults::new(segment, annex),
+        standing: standing::Standing::default(),
+        handles: handles::Handles::new(mpi),
+        plans: plan::Plans::new(),
+        requests: requests::Requests::default(),
+        buffers: buffers::Buffers::new(),
+        messages: messages::Messages::default(),
+        windows: windows::Windows::default(),
+    };
+    CHECKER.store(Box::into_raw(Box::new(UnsafeCell::new(checker))), Ordering::Release);
+}
+
+/// [`visit::intercept`], with the checks around the hook.
+///
+/// # Safety
+/// `frame` must be the frame of the calling wrapper, and `words` the arguments of its procedure.
+#[inline(never)]
+pub unsafe fn intercept(entry: Entry, frame: *const usize, hook: &mut dyn Hook, words: &[i64]) -> i32 {
+    let spec = &SPECS[entry.index()];
+    if CHECKER.load(Ordering::Relaxed).is_null() && !spec.is_anytime && is_wanted() {
+        lifecycle::start();
+    }
+    let mut checked = Checked {
+        // SAFETY: the pointer is null or comes from a leaked box.
+        checker: unsafe { CHECKER.load(Ordering::Acquire).as_ref() },
+        inner: hook,
+        entry,
+        words,
+        is_nested: false,
+        status: 0,
+        own_status: MaybeUninit::uninit(),
+        answer: None,
+        progress: ManuallyDrop::new(Progress::default()),
+    };
+    let position = spec.arguments.iter().rposition(|argument| argument.rule == Rule::Status);
+    checked.status = position.map_or(0, |position| words[position] as usize);
+    // SAFETY: by this function's contract. The status is the program's, or room that outlives the call.
+    unsafe {
+        visit::intercept(entry, frame, &mut checked, &|checked| {
+            forward::forward(entry.next(), spec, words, position.map(|position| (position, checked.status)))
+        })
+    }
+}
+
+struct Checked<'a> {
+    checker: Option<&'static UnsafeCell<Checker>>,
+    inner: &'a mut dyn Hook,
+    entry: Entry,
+    words: &'a [i64],
+    is_nested: bool,
+    /// What MPI gets as its status argument.
+    status: usize,
+    own_status: MaybeUninit<[u64; LARGEST_STATUS / 8]>,
+    answer: Option<Box<Answer>>,
+    /// Its counted references may be dropped only under the lock, so an exception leaks them.
+    progress: ManuallyDrop<Progress>,
+}
+
+impl<'a> Checked<'a> {
+    #[inline(always)]
+    fn given<'m>(&self, mpi: &'m Mpi, site: u16) -> Given<'m>
+    where
+        'a: 'm,
+    {
+        let Self { entry, words, is_nested, .. } = *self;
+        Given { mpi, entry, spec: &SPECS[entry.index()], words, site, is_nested }
+    }
+}
+
+impl Hook for Checked<'_> {
+    fn prepare(&mut self, mpi: &Mpi) {
+        let call = self.given(mpi, 0);
+        let Some(checker) = self.checker.filter(|_| call.spec.family == Family::Epoch && call.has(Name::Group)) else {
+            return self.inner.prepare(mpi);
+        };
+        // Both hooks ask MPI about the window and the group.
+        let mut are_valid = false;
+        Thread::current().inspect(|thread| {
+            // SAFETY: the recorder's lock guards the checker.
+            visit::with_recorder(thread, false, |_, _| are_valid = unsafe { &*checker.get() }.knows_all(&call));
+        });
+        if are_valid {
+            self.answer = epochs::members(&call).map(|members| Box::new(Answer::Members(members)));
+            self.inner.prepare(mpi);
+        }
+    }
+
+    fn before(&mut self, recording: &mut Call) -> Wait {
+        let wait = self.inner.before(recording);
+        self.status = self.inner.status().unwrap_or(self.status);
+        let Some(checker) = self.checker else { return wait };
+        // SAFETY: the recorder's lock guards the checker.
+        let checker = unsafe { &mut *checker.get() };
+        self.is_nested = recording.thread_slot().depth > 0;
+        let call = self.given(recording.mpi, recording.site);
+        checker.before(&call, recording, &mut self.progress, self.answer.as_deref());
+        if call.spec.family == Family::Probe && self.status == call.mpi.abi.status_ignore {
+            self.status = self.own_status.as_mut_ptr().expose_provenance();
+        }
+        wait
+    }
+
+    fn inspect(&mut self, mpi: &Mpi) {
+        self.inner.inspect(mpi);
+        let call = self.given(mpi, 0);
+        if self.checker.is_some() && (call.spec.changes_handles || call.spec.family == Family::Init) {
+            self.answer = ask(&call).map(Box::new);
+        }
+    }
+
+    fn after(&mut self, recording: &mut Call, succeeded: bool) {
+        self.inner.after(recording, succeeded);
+        let Some(checker) = self.checker else { return };
+        let (call, answer) = (self.given(recording.mpi, recording.site), self.answer.as_deref());
+        // SAFETY: the recorder's lock guards the checker.
+        let checker = unsafe { &mut *checker.get() };
+        if succeeded {
+            checker.after(&call, recording, &mut self.progress, self.status, answer);
+        } else {
+            checker.after_failure(&call, &mut self.progress);
+        }
+        // SAFETY: this is the hook's last method.
+        unsafe { ManuallyDrop::drop(&mut self.progress) };
+    }
+
+    fn is_idle(&self) -> bool {
+        self.inner.is_idle()
+    }
+}
+
+/// Asks about what a call that succeeded has made.
+fn ask(call: &Given) -> Option<Answer> {
+    use mpi_api::constants::HandleKind::*;
+    if call.spec.family == Family::Init {
+        return standing::ask(call).map(Answer::Start);
+    }
+    if call.has(Name::ArrayOfDatatypes) {
+        return datatypes::part_count(call.handle(Name::Datatype)).map(Answer::Parts);
+    }
+    call.spec.arguments.iter().find_map(|argument| match argument.rule {
+        Rule::Made(Communicator) => scopes::describe_new(call, argument.name).map(Answer::Scope),
+        Rule::Made(Datatype) if argument.name == Name::Newtype => {
+            datatypes::extents(call.handle(argument.name)).map(Answer::Datatype)
+        }
+        Rule::Made(Group) => crate::library::group_size(call.handle(argument.name)).map(Answer::GroupSize),
+        _ => None,
+    })
+}
+
+impl Checker {
+    #[inline]
+    fn before(&mut self, call: &Given, recording: &mut Call, progress: &mut Progress, answer: Option<&Answer>) {
+        if self.may_call(call, recording) {
+            progress.plan = self.plan(call);
+        }
+        if call.spec.changes_handles {
+            self.before_handles_change(call, progress);
+        }
+        if let Some(plan) = &progress.plan {
+            match call.spec.family {
+                Family::Completion => self.before_completion(call, &mut progress.handles),
+                Family::Start => self.before_start(call, &mut progress.handles),
+                Family::Request => self.before_request_call(call, &mut progress.handles),
+                Family::Claim => self.before_claim(call, plan),
+                Family::Access => self.before_access(call, plan),
+                Family::Attachment => self.before_attachment(call),
+                Family::Epoch if !plan.is_void => self.before_epoch_call(call, answer),
+                Family::File => self.before_file_call(call),
+                Family::Finalize => self.before_finalize(call),
+                _ => {}
+            }
+            if call.spec.form != Form::Blocking {
+                self.before_new_request(call);
+            }
+            if plan.has_work() {
+                progress.begun = self.begin_call(call, plan);
+            }
+        }
+        self.faults.hand_over(&mut progress.raised);
+    }
+
+    #[inline]
+    fn after(
+        &mut self,
+        call: &Given,
+        recording: &mut Call,
+        progress: &mut Progress,
+        status: usize,
+        answer: Option<&Answer>,
+    ) {
+        if !progress.raised.is_empty() {
+            self.faults.respond(&progress.raised, record::Response::Accepted);
+            self.adopt_strangers(call);
+        }
+        if progress.plan.is_none() {
+            self.doubt_scope(call);
+        }
+        match (call.spec.family, &progress.plan) {
+            (Family::Completion, _) => self.after_completion(call, &progress.handles, status),
+            (Family::Start, _) => self.after_start(call, &progress.handles),
+            (Family::Request, _) => self.after_request_call(call, &progress.handles),
+            (Family::Probe, Some(plan)) => self.after_probe(call, plan, status),
+            (Family::Access, Some(_)) => self.after_access(call, &mut progress.begun),
+            (Family::Epoch, Some(plan)) if !plan.is_void => self.after_epoch_call(call, answer),
+            (Family::File, Some(_)) => self.after_file_call(call, progress.begun.flights[0]),
+            (Family::Attachment, _) => self.after_attachment(call, progress.begun.flights[0]),
+            (Family::WindowMemory, _) => self.exchange_memory(call, progress.begun.flights[0]),
+            (Family::Init, _) => self.after_init(call, recording, answer),
+            _ => {}
+        }
+        if call.spec.changes_handles {
+            self.after_handles_change(call, recording, progress, answer);
+        }
+        if call.spec.form != Form::Blocking {
+            self.keep_request(call, progress);
+        } else {
+            self.finish_call(call, progress, status);
+        }
+        if call.spec.family == Family::Finalize {
+            self.after_finalize(call);
+        }
+        self.faults.accept_raised();
+    }
+
+    #[cold]
+    fn after_failure(&mut self, call: &Given, progress: &mut Progress) {
+        self.faults.respond(&progress.raised, record::Response::Refused);
+        match (call.spec.family, &progress.plan) {
+            (Family::Completion | Family::Start, _) => self.after_failed_requests(call, &progress.handles),
+            // Opening a file that is not there is routine, and fails on all members alike.
+            (_, Some(_)) if call.spec.stem == "File_open" => {}
+            (Family::Epoch, Some(_)) => self.doubt_scope(call),
+            (_, Some(plan)) => self.give_up(call, plan, &mut progress.begun),
+            // The other members may have made the call.
+            (Family::Collective | Family::Together | Family::Epoch | Family::File, None) => self.doubt_scope(call),
+            _ => {}
+        }
+        self.faults.accept_raised();
+    }
+}

@@ -1,0 +1,145 @@
+//! Follows a plan: an operation begins, and ends.
+
+use record::log::{Action, BLOCKING, Outcome, Request};
+
+use super::buffers::{FlightId, Role};
+use super::messages::{found, is_wild};
+use super::plan::{MOST_REGIONS, Plan};
+use super::spec::{Family, Form, Given, Name};
+use super::{Checker, Progress};
+
+/// The addresses of a plan's regions.
+pub type Bases = [usize; MOST_REGIONS];
+
+/// What there is to end of an operation.
+#[derive(Clone, Copy)]
+pub struct Begun {
+    /// For each of the plan's steps.
+    pub requests: [Request; 2],
+    pub flights: [Option<FlightId>; MOST_REGIONS],
+}
+
+impl Default for Begun {
+    #[inline]
+    fn default() -> Self {
+        Self { requests: [BLOCKING; 2], flights: [None; MOST_REGIONS] }
+    }
+}
+
+/// How an operation has ended.
+#[derive(Clone, Copy)]
+pub struct End {
+    /// For a receive with a wildcard, `Done` stands for what the status says.
+    pub outcome: Outcome,
+    /// Its address, or 0.
+    pub status: usize,
+    pub unseen: bool,
+    pub chosen: bool,
+}
+
+impl End {
+    pub const UNAWAITED: Self = Self { outcome: Outcome::Freed, status: 0, unseen: true, chosen: false };
+}
+
+#[inline]
+pub fn bases(call: &Given, plan: &Plan) -> Bases {
+    let mut bases = [0; MOST_REGIONS];
+    for (base, region) in bases.iter_mut().zip(&plan.regions) {
+        *base = call.words[region.position] as usize;
+    }
+    bases
+}
+
+impl Checker {
+    #[inline]
+    pub(super) fn begin_call(&mut self, call: &Given, plan: &Plan) -> Begun {
+        if call.spec.form != Form::Persistent {
+            return self.begin(call.site, plan, &bases(call, plan), call.spec.form == Form::Blocking);
+        }
+        // Setting up a persistent collective is a collective itself.
+        if let ([step], Family::Collective | Family::Together) = (&plan.steps[..], call.spec.family) {
+            self.log.begin(call.site, step, BLOCKING);
+        }
+        Begun::default()
+    }
+
+    #[inline]
+    pub(super) fn begin(&mut self, site: u16, plan: &Plan, bases: &Bases, blocks: bool) -> Begun {
+        let mut begun = Begun::default();
+        if !plan.regions.is_empty() {
+            self.admit(site, &plan.regions, bases);
+            if !blocks || plan.lingers {
+                for ((flight, region), &base) in begun.flights.iter_mut().zip(&plan.regions).zip(bases) {
+                    *flight = self.take_off(site, base, region);
+                }
+            }
+            self.touch_windows(site, plan, bases, Role::Read);
+        }
+        if let Some(bytes) = plan.buffered {
+            self.check_buffered_send(site, bytes);
+        }
+        for (request, step) in begun.requests.iter_mut().zip(&plan.steps) {
+            let is_wild = matches!(&step.action, Action::Receive { envelope, .. } if is_wild(envelope));
+            if !blocks || is_wild || plan.steps.len() > 1 {
+                *request = self.log.take_request();
+            }
+            self.log.begin(site, step, *request);
+        }
+        begun
+    }
+
+    /// A blocking call has returned.
+    #[inline]
+    pub(super) fn finish_call(&mut self, call: &Given, progress: &Progress, status: usize) {
+        let Some(plan) = &progress.plan else { return };
+        if progress.begun.requests[0] != BLOCKING {
+            let unseen = call.address(Name::Status) == call.mpi.abi.status_ignore;
+            let status = if status == call.mpi.abi.status_ignore { 0 } else { status };
+            self.end_steps(call, plan, &progress.begun, End { outcome: Outcome::Done, status, unseen, chosen: false });
+        }
+        if self.windows.has_memory() {
+            self.touch_windows(call.site, plan, &bases(call, plan), Role::Written);
+        }
+    }
+
+    #[inline]
+    pub(super) fn end_steps(&mut self, call: &Given, plan: &Plan, begun: &Begun, end: End) {
+        for (&request, step) in begun.requests.iter().zip(&plan.steps).filter(|&(&request, _)| request != BLOCKING) {
+            let outcome = match &step.action {
+                Action::Receive { envelope, .. } if end.outcome == Outcome::Done && is_wild(envelope) => {
+                    found(call.mpi, envelope, end.status, end.unseen).map_or_else(
+                        || {
+                            self.log.doubt(call.site, plan.scope);
+                            Outcome::Freed
+                        },
+                        Outcome::Took,
+                    )
+                }
+                _ => end.outcome,
+            };
+            self.log.complete(call.site, request, outcome, end.chosen);
+        }
+        begun.requests.iter().rev().for_each(|&request| self.log.free_request(request));
+    }
+
+    /// `ended_at` is `None` if the program may have had the right to change the buffers by now.
+    #[inline]
+    pub(super) fn land_all(&mut self, begun: &mut Begun, ended_at: Option<u16>) {
+        for flight in &mut begun.flights {
+            if let Some(flight) = flight.take() {
+                self.land(flight, ended_at);
+            }
+        }
+    }
+
+    /// The call has failed, and what became of its operation is unknown.
+    #[cold]
+    pub(super) fn give_up(&mut self, call: &Given, plan: &Plan, begun: &mut Begun) {
+        if !plan.steps.is_empty() {
+            self.log.doubt(call.site, plan.scope);
+        }
+        self.end_steps(call, plan, begun, End::UNAWAITED);
+        self.land_all(begun, None);
+        *begun = Begun::default();
+    }
+}
