@@ -1,7 +1,10 @@
 //! What a process's threads are for, and whether any of them might yet call MPI.
 
+use std::cell::RefCell;
+
 use mpi_api::modules::{Owner, owner};
 use record::{Frame, Gap, Module, Phase, Process, Stacks, Thread, ThreadLevel, ThreadStack, ThreadState, Wait};
+use rustc_hash::FxHashMap;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
@@ -26,11 +29,18 @@ pub enum Company {
     Working,
 }
 
+/// It is asked for each frame of each rank, so the answers are kept.
+fn module_owner(module: &Module) -> Owner {
+    thread_local!(static KNOWN: RefCell<FxHashMap<String, Owner>> = RefCell::default());
+    KNOWN.with_borrow_mut(|known| match known.get(&module.path) {
+        Some(&owner) => owner,
+        None => *known.entry(module.path.clone()).or_insert(owner(module.file_name())),
+    })
+}
+
 pub fn owner_of(modules: &[Module], frame: &Frame) -> Owner {
     match frame {
-        Frame::Native { module, .. } => {
-            modules.get(*module as usize).map_or(Owner::Program, |module| owner(module.file_name()))
-        }
+        Frame::Native { module, .. } => modules.get(*module as usize).map_or(Owner::Program, module_owner),
         Frame::Script { .. } => Owner::Program,
     }
 }
@@ -44,7 +54,7 @@ pub fn call_of(process: &Process, tid: u32) -> Option<&Thread> {
 fn is_the_programs(process: &Process, stacks: &Stacks, frame: &Frame) -> bool {
     let Frame::Native { module, .. } = frame else { return true };
     let Some(module) = stacks.modules.get(*module as usize) else { return false };
-    match owner(module.file_name()) {
+    match module_owner(module) {
         Owner::Python | Owner::Mpi4py => true,
         Owner::Program => {
             module.path == process.identity.executable

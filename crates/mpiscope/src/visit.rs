@@ -64,7 +64,8 @@ pub struct ReportArguments {
 }
 
 pub fn report(arguments: ReportArguments) -> Result<()> {
-    let run = arguments.run.open_with(arguments.parts)?.report();
+    // Freeing a large run piece by piece would take a tenth of the time.
+    let run = std::mem::ManuallyDrop::new(arguments.run.open_with(arguments.parts)?).report();
     output::print(&arguments.format.render(&run, arguments.detail.detail())?)
 }
 

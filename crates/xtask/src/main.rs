@@ -5,6 +5,7 @@ mod apps;
 mod bench;
 mod check_bench;
 mod job;
+mod scale;
 
 use std::path::PathBuf;
 
@@ -40,6 +41,14 @@ enum Task {
         #[arg(default_value = "")]
         filter: String,
     },
+    /// Measures `report` on up to 65,536 ranks, and the agent of a full node.
+    Scale {
+        #[arg(long)]
+        only: Option<scale::Part>,
+        /// Leaves the recordings in this folder.
+        #[arg(long)]
+        keep: Option<PathBuf>,
+    },
     /// Checks that real applications give the same results under mpiscope, and get no error.
     TestApps {
         /// Holds mpi4py's source in `source`, builds of it in `openmpi` and `mpich`, and PyPI's in `wheel`.
@@ -57,6 +66,7 @@ fn main() -> Result<()> {
     match arguments.task {
         Task::Bench { repeats, filter } => bench::run(&mpiscope, repeats.into(), &filter),
         Task::BenchCheck { repeats, filter } => check_bench::run(&mpiscope, repeats.into(), &filter),
+        Task::Scale { only, keep } => scale::run(&mpiscope, only, keep),
         Task::TestApps { mpi4py, filter } => apps::run(&mpiscope, &std::path::absolute(mpi4py)?, &filter),
     }
 }

@@ -18,6 +18,13 @@ use super::rank::{Marks, Rank};
 use crate::signals::DOORBELL;
 
 const TICK: Duration = Duration::from_millis(50);
+/// A node with more ranks than this ticks less often, so that sampling them costs no more.
+const RANKS_PER_TICK: usize = 32;
+const MOST_TICKS: usize = 8;
+/// How coarse a folder's modification time may be.
+const FILE_TIME_GRAIN: Duration = Duration::from_millis(20);
+/// The shelf is listed this often even if it seems unchanged.
+const SCAN_PERIOD: Duration = Duration::from_secs(2);
 /// While ranks are arriving or a look is under way.
 const SHORT_TICK: Duration = Duration::from_millis(4);
 const ARRIVALS_LAST: Duration = Duration::from_millis(100);
@@ -56,6 +63,9 @@ pub struct NodeWatch {
     /// The watch's clock.
     now: Duration,
     last_step: Option<Instant>,
+    last_scan: Option<Instant>,
+    /// Call logs must be drained at every tick, however many ranks there are.
+    has_call_logs: bool,
     arrivals_until: Duration,
     alert_until: Duration,
     requests_read: Duration,
@@ -85,6 +95,8 @@ impl NodeWatch {
             has_complained: false,
             now: Duration::ZERO,
             last_step: None,
+            last_scan: None,
+            has_call_logs: run.checks(),
             arrivals_until: Duration::ZERO,
             alert_until: Duration::ZERO,
             requests_read: Duration::ZERO,
@@ -98,7 +110,11 @@ impl NodeWatch {
         for (at, pid) in (node::now()..).zip(self.exits.gone(self.ranks.len())) {
             self.ranks.values_mut().filter(|rank| rank.id.pid == pid).for_each(|rank| rank.mark_gone(at));
         }
-        self.scan(earlier.is_some());
+        let unscanned = self.last_scan.map(|last| last.elapsed()).filter(|&time| time < SCAN_PERIOD && !rung);
+        if unscanned.is_none_or(|time| !self.shelf.is_untouched_for(time + FILE_TIME_GRAIN)) {
+            self.last_scan = Some(Instant::now());
+            self.scan(earlier.is_some());
+        }
         self.ranks.values_mut().for_each(|rank| rank.sample(self.now));
         let request_period = if self.now <= self.alert_until { ALERT_PERIOD } else { REQUEST_PERIOD };
         if rung || self.now >= self.requests_read + request_period {
@@ -123,7 +139,8 @@ impl NodeWatch {
         let is_busy = !self.looks.is_empty()
             || self.now < self.arrivals_until
             || self.ranks.values().any(|rank| rank.calls.is_flowing());
-        self.exits.wait(doorbell, if is_busy { SHORT_TICK } else { TICK })
+        let ticks = if self.has_call_logs { 1 } else { self.ranks.len().div_ceil(RANKS_PER_TICK).clamp(1, MOST_TICKS) };
+        self.exits.wait(doorbell, if is_busy { SHORT_TICK } else { TICK * ticks as u32 })
     }
 
     /// Nobody else coordinates the jobs of a batch job that was only submitted.

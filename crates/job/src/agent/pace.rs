@@ -8,10 +8,12 @@ const SHORTEST_PERIOD: Duration = Duration::from_millis(1250);
 const LONGEST_PERIOD: Duration = Duration::from_secs(30);
 /// Routine snapshots take at most one part in this many of a core.
 const CPU_DIVISOR: u32 = 400;
-const COST_OF_A_WRITE: Duration = Duration::from_secs(1);
-const MOST_ALLOWANCE: Duration = Duration::from_secs(10);
+/// News may cause this many writes in a period, on average: one a second, and less where writes are dear.
+const WRITES_PER_PERIOD: f64 = 1.25;
+/// In writes.
+const MOST_ALLOWANCE: f64 = 10.0;
 /// What lesser news must leave for a deadlock.
-const RESERVE: Duration = Duration::from_secs(6);
+const RESERVE: f64 = 6.0;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum News {
@@ -24,11 +26,11 @@ pub enum News {
     Awaited,
 }
 
-/// A token bucket whose tokens are time. All times are by the watch's clock.
+/// A token bucket whose tokens are writes. All times are by the watch's clock.
 pub struct Pace {
     pub period: Duration,
     /// As of `last_write`.
-    allowance: Duration,
+    allowance: f64,
     last_write: Duration,
 }
 
@@ -37,22 +39,22 @@ impl Pace {
         Self { period: SHORTEST_PERIOD, allowance: MOST_ALLOWANCE, last_write: Duration::ZERO }
     }
 
-    fn allowance(&self, now: Duration) -> Duration {
-        (self.allowance + (now - self.last_write)).min(MOST_ALLOWANCE)
+    fn allowance(&self, now: Duration) -> f64 {
+        (self.allowance + WRITES_PER_PERIOD * (now - self.last_write).div_duration_f64(self.period)).min(MOST_ALLOWANCE)
     }
 
     pub fn allows(&self, news: News, now: Duration) -> bool {
         now - self.last_write >= self.period
             || match news {
                 News::None => false,
-                News::Minor => self.allowance(now) >= RESERVE + COST_OF_A_WRITE,
-                News::Pressing => self.allowance(now) >= COST_OF_A_WRITE,
+                News::Minor => self.allowance(now) >= RESERVE + 1.0,
+                News::Pressing => self.allowance(now) >= 1.0,
                 News::Awaited => true,
             }
     }
 
     pub fn wrote(&mut self, now: Duration, cpu_time: Duration) {
-        self.allowance = self.allowance(now).saturating_sub(COST_OF_A_WRITE);
+        self.allowance = (self.allowance(now) - 1.0).max(0.0);
         self.last_write = now;
         // The heartbeat has promised the old period, and readers allow for thrice that.
         self.period = (cpu_time * CPU_DIVISOR).clamp(SHORTEST_PERIOD, LONGEST_PERIOD.min(self.period * 2));
@@ -76,6 +78,11 @@ mod tests {
     #[test]
     fn costly_snapshots_come_less_often() {
         assert!((95..=105).contains(&writes_in_1000_seconds(&mut Pace::new(), News::None, Duration::from_millis(25))));
+    }
+
+    #[test]
+    fn endless_news_takes_a_third_of_a_percent_of_a_core() {
+        assert!(writes_in_1000_seconds(&mut Pace::new(), News::Pressing, Duration::from_millis(25)) * 25 < 3500);
     }
 
     #[test]

@@ -7,6 +7,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Code, CollectiveCall, Process, Stacks};
 
+/// Ranks in different communicators have different histories of collective calls. Kept whole, those
+/// of a large job would take gigabytes, so a node's share this many calls.
+const COLLECTIVES_KEPT: usize = 16 << 10;
+const FEWEST_COLLECTIVES_KEPT: usize = 64;
+
 #[derive(Default, Serialize, Deserialize)]
 pub struct Batch {
     codes: Vec<Arc<Code>>,
@@ -32,6 +37,12 @@ impl Batch {
             let collectives = intern(&mut batch.collectives, take(&mut process.recording.collectives));
             let stacks = process.stacks.take().map(|stacks| intern(&mut batch.stacks, stacks));
             batch.members.push(Member { process, code, collectives, stacks });
+        }
+        if batch.collectives.iter().map(|history| history.len()).sum::<usize>() > COLLECTIVES_KEPT {
+            let share = (COLLECTIVES_KEPT / batch.collectives.len()).max(FEWEST_COLLECTIVES_KEPT);
+            for history in &mut batch.collectives {
+                *history = history[history.len().saturating_sub(share)..].into();
+            }
         }
         batch
     }

@@ -22,6 +22,7 @@ pub struct Manifest {
     pub coordinator_node: String,
     pub coordinator: ProcessId,
     /// The text of `check`'s suppression files.
+    #[serde(default)]
     pub suppressions: String,
     #[serde(default)]
     pub kind: FolderKind,

@@ -51,6 +51,22 @@ fn a_reader_follows_a_process_from_snapshots_to_the_log() {
 }
 
 #[test]
+fn equal_histories_are_kept_whole_and_many_different_ones_keep_their_ends() {
+    let kept = |scopes: u64| {
+        let with_history = |pid: u32| {
+            let call =
+                |ordinal| crate::CollectiveCall { scope: u64::from(pid) % scopes, ordinal, ..Default::default() };
+            let mut process = process(pid, 0);
+            process.recording.collectives = (1..=4096).map(call).collect();
+            process
+        };
+        let history = batch::Batch::pack((0..32).map(with_history)).unpack()[0].recording.collectives.clone();
+        (history.len(), history[history.len() - 1].ordinal)
+    };
+    assert_eq!([kept(4), kept(32)], [(4096, 4096), (512, 4096)]);
+}
+
+#[test]
 fn a_torn_snapshot_leaves_the_one_before_and_the_next_agent_carries_on() {
     let scratch = tempfile::tempdir().unwrap();
     let folder = new_folder(scratch.path());

@@ -270,26 +270,30 @@ fn a_step_outlives_the_one_that_started_its_agent() {
 #[ignore = "needs root"]
 fn the_time_limit_leaves_a_report() {
     let slurm = Slurm::new(Mpi::OpenMpi, Tracking::ByCgroup);
-    slurm.submit("#SBATCH --time 1\nmpiscope run --out run --stall 10m srun ./app wait");
+    slurm.submit("#SBATCH --time 1\ntrap : TERM\nmpiscope run --out run --stall 10m srun ./app wait");
     slurm.hosts.await_ranks();
     slurm.hosts.shell(LOGIN, "scontrol update JobId=1 EndTime=now+2");
     slurm.expect_whereabouts();
-    let output = slurm.output();
-    assert!(output.contains("DUE TO TIME LIMIT"));
-    eprintln!("{output}");
+    assert!(
+        ["DUE TO TIME LIMIT", "this is what the ranks were doing"].iter().all(|text| slurm.output().contains(text))
+    );
 }
 
 #[test]
 #[ignore = "needs root"]
 fn scancel_leaves_a_report() {
-    for line in ["exec mpiscope run --out run srun ./app wait", "srun mpiscope exec --out run ./app wait"] {
+    // Whether the report is also printed: a script that dies takes mpiscope or `srun` along.
+    for (line, is_printed) in [
+        ("exec mpiscope run --out run srun ./app wait", true),
+        ("mpiscope run --out run srun ./app wait\ntrue", false),
+        ("srun mpiscope exec --out run ./app wait", false),
+    ] {
         let slurm = Slurm::new(Mpi::Mpich, Tracking::ByCgroup);
         slurm.submit(line);
         slurm.hosts.await_ranks();
         slurm.hosts.shell(LOGIN, "sleep 1; scancel 1");
         slurm.expect_whereabouts();
-        // Under `exec`, the `srun` that would have carried the text is gone by then.
-        assert!(line.starts_with("srun") || slurm.output().contains("this is what the ranks were doing"));
+        assert!(!is_printed || slurm.output().contains("this is what the ranks were doing"));
     }
 }
 
