@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use finding::Ranks;
 use model::{Member, Message, Rank, ScopeIndex};
-use record::{ANY_SOURCE, ANY_TAG, Call, NO_PEER, OperationKind, Process, ScopeKind, UNKNOWN_BYTES};
+use record::{ANY_SOURCE, ANY_TAG, Call, NO_PEER, OperationKind, Process, ScopeKind};
 
 use super::{Pending, Scene};
 
@@ -30,8 +30,9 @@ pub fn tag(tag: i32) -> String {
     }
 }
 
+/// `None` if unknown, or from a negative count.
 pub fn bytes(bytes: u64) -> Option<String> {
-    (bytes != UNKNOWN_BYTES).then(|| finding::counted(bytes, "byte"))
+    i64::try_from(bytes).is_ok().then(|| finding::counted(bytes, "byte"))
 }
 
 pub fn signal(number: i32) -> String {
