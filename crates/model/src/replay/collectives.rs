@@ -1,7 +1,7 @@
 //! Pairs collective calls by their order in their scope.
 
 use record::ScopeId;
-use record::log::{Action, BLOCKING};
+use record::log::Action;
 
 use super::actor::Ticket;
 use super::scope::NO_CHANNEL;
@@ -28,11 +28,8 @@ pub struct Meeting {
 
 impl Replay {
     pub(super) fn arrive(&mut self, party: Party, ticket: Ticket, id: ScopeId) {
-        // Persistent collectives are paired by their set-up, and may start in any order.
-        let is_restart = matches!(party.action(), Action::Collective { call, request, .. } if *request != BLOCKING && call.procedure.ends_with("_init"));
         let route = self.route(&party, id, |_, _| Some(NO_CHANNEL));
-        let Some(seat) = route.map(|route| route.seat).filter(|seat| !is_restart && !self.scopes[seat.scope].is_astray)
-        else {
+        let Some(seat) = route.map(|route| route.seat).filter(|seat| !self.scopes[seat.scope].is_astray) else {
             return self.pass(ticket);
         };
         if let Some(operation) = self.actors[party.rank as usize].operation(ticket) {
