@@ -6,6 +6,7 @@
 //! forwarding.
 
 mod absent;
+mod bindings;
 mod check;
 mod entry;
 mod hooks;

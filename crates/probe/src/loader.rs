@@ -25,6 +25,13 @@ pub fn module_name(address: usize) -> String {
     })
 }
 
+/// The exported function that holds an address; empty if there is none.
+pub fn symbol_name(address: usize) -> String {
+    let found = describe(address as *const c_void).filter(|found| !found.dli_sname.is_null());
+    // SAFETY: `dladdr` gives a C string that lives as long as the module.
+    found.map_or_else(String::new, |found| unsafe { CStr::from_ptr(found.dli_sname) }.to_string_lossy().into_owned())
+}
+
 fn look_up(handle: *mut c_void, symbol: &CStr) -> Option<NonNull<c_void>> {
     // SAFETY: the handle is open or a pseudo-handle, and the name is a C string.
     let found = NonNull::new(unsafe { libc::dlsym(handle, symbol.as_ptr()) });

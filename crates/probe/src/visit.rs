@@ -55,7 +55,7 @@ pub unsafe fn intercept_usual<H: Hook>(
     forward: impl FnOnce(&mut H) -> i32,
 ) -> i32 {
     // SAFETY: the contracts are the same.
-    unsafe { record(thread, USUAL_SLOT, Outer::of(frame, entry), None, hook, forward) }
+    unsafe { record(thread, USUAL_SLOT, Outer::of(frame, entry), None, true, hook, forward) }
 }
 
 /// The way of any call: from any thread, from Python, or from within another call.
@@ -80,8 +80,9 @@ pub unsafe fn intercept<H: Hook>(
         let Some(interruption) = admit(thread, here) else { return forward(hook) };
         _interruption = Some(interruption);
     }
+    let is_counted = !crate::bindings::is_own_call(entry, here.return_address);
     // SAFETY: by this function's contract.
-    unsafe { record(thread, thread.slot.get(), here, lines.as_ref(), hook, forward) }
+    unsafe { record(thread, thread.slot.get(), here, lines.as_ref(), is_counted, hook, forward) }
 }
 
 /// # Safety
@@ -92,6 +93,7 @@ unsafe fn record<H: Hook>(
     slot: usize,
     here: Outer,
     lines: Option<&Lines>,
+    is_counted: bool,
     hook: &mut H,
     forward: impl FnOnce(&mut H) -> i32,
 ) -> i32 {
@@ -108,7 +110,7 @@ unsafe fn record<H: Hook>(
             if let Some(lines) = lines {
                 site = recorder.python_site(site, here.entry, lines);
             }
-            let mut call = recorder.enter(mpi, slot, site);
+            let mut call = recorder.enter(mpi, slot, site, is_counted);
             call.thread_slot().wait = hook.before(&mut call) as u8;
         },
     );

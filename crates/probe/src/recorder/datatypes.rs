@@ -27,7 +27,7 @@ impl Call<'_> {
         let datatype = self.mpi.handle(datatype);
         let (recent, size) = self.datatypes.recent[quick_bucket(datatype as u32, RECENT)];
         let size = if recent == datatype { size } else { self.reborrow().find_size(datatype) };
-        size.saturating_mul(count as u64)
+        size.saturating_mul(count as u64) | (count >> 63) as u64
     }
 
     #[cold]

@@ -101,8 +101,8 @@ impl Recorder {
     }
 
     #[inline(always)]
-    pub fn enter<'a>(&'a mut self, mpi: &'a Mpi, thread: usize, site: u16) -> Call<'a> {
-        self.tables.counters.calls += 1;
+    pub fn enter<'a>(&'a mut self, mpi: &'a Mpi, thread: usize, site: u16, is_counted: bool) -> Call<'a> {
+        self.tables.counters.calls += u64::from(is_counted);
         self.tables.threads[thread % THREADS].site = site;
         self.resume(mpi, thread, site)
     }
