@@ -132,7 +132,7 @@ impl Binary {
         self.separate.get_or_init(|| debug_file::separate(own)).as_ref().filter(|file| file.has_section(section))
     }
 
-    fn symbols(&self) -> &SymbolTable {
+    pub fn symbols(&self) -> &SymbolTable {
         self.symbols.get_or_init(|| {
             let file = self.file_with(".symtab").or(self.verified());
             file.and_then(|file| file.parsed(|file| Some(SymbolTable::of(file)))).unwrap_or_default()

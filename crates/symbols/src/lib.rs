@@ -68,6 +68,11 @@ impl Symbolizer {
         Some(variable)
     }
 
+    /// The Fortran procedures of MPI that a module calls, such as `mpi_send_` or `mpi_send_f08ts_`.
+    pub fn fortran_mpi_imports(&self, module: &Module) -> Vec<String> {
+        self.cache().binary(module).symbols().fortran_mpi_imports.clone()
+    }
+
     /// The text of the statement around a resolved line, with its continuation lines.
     pub fn statement(&self, location: &Location) -> Option<String> {
         location.source.as_ref().and_then(|_| self.cache().sources.statement(location))

@@ -15,6 +15,8 @@ pub struct SymbolTable {
     variables: Vec<Symbol>,
     names: String,
     pub uses_fortran: bool,
+    /// The undefined symbols that are named like MPI's Fortran procedures.
+    pub fortran_mpi_imports: Vec<String>,
 }
 
 struct Symbol {
@@ -32,6 +34,9 @@ impl SymbolTable {
         for symbol in file.symbols().chain(file.dynamic_symbols()) {
             let Ok(name) = symbol.name() else { continue };
             table.uses_fortran |= FORTRAN_RUNTIME.iter().any(|prefix| name.starts_with(prefix));
+            if symbol.is_undefined() && name.starts_with("mpi_") {
+                table.fortran_mpi_imports.push(name.into());
+            }
             if symbol.is_undefined() || symbol.size() == 0 {
                 continue;
             }

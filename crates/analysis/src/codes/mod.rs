@@ -71,6 +71,7 @@ pub const EXPLANATIONS: &[Explanation] = &[
     faults::invalid_operation::EXPLANATION,
     faults::invalid_handle::EXPLANATION,
     faults::outside_mpi::EXPLANATION,
+    faults::missing_ierror::EXPLANATION,
     faults::thread_level::EXPLANATION,
     faults::unfinished_request::EXPLANATION,
     faults::request_misuse::EXPLANATION,
@@ -169,6 +170,9 @@ pub fn tell(scene: &Scene, diagnosis: Option<&Diagnosis>, checks: bool) -> (Vec<
         stories.map(|story| (Finding { tells_fate: true, ..story.finding }, story.verdict)).unzip();
     let cause = diagnosis.map(|diagnosis| &diagnosis.cause);
     findings.extend(faults::findings(scene));
+    if checks {
+        findings.extend(faults::missing_ierror::findings(scene));
+    }
     findings.extend(unreceived_message::findings(scene, cause, checks));
     if matches!(cause, Some(Cause::Library(_) | Cause::Slow { .. } | Cause::InInit | Cause::InFinalize)) {
         findings.extend(oversubscribed::note(scene));

@@ -22,7 +22,7 @@ pub struct Scene<'m, 'a> {
     pub stall: std::time::Duration,
     /// Each rank's at this moment.
     stances: Vec<Stance>,
-    symbols: &'m Symbolizer,
+    pub symbols: &'m Symbolizer,
 }
 
 /// One rank's operation.

@@ -33,8 +33,11 @@ macro_rules! cases {
 cases! {
     aborts_on_one_rank
     access_epoch_never_completed
+    arguments_refused
     bcast_root_disagrees
     both_ranks_test_forever
+    buffers_misused
+    call_before_init
     callers_differ_under_alloca
     clean_asks_which_functions_exist
     clean_collectives_in_different_order
@@ -64,6 +67,7 @@ cases! {
     clean_thread_sends_late
     clean_threads_complete_each_others_requests
     clean_timer_thread_sends
+    clean_under_every_check
     clean_unusual_completions
     clean_user_operation_mpif
     clean_waitany_has_one_way_out
@@ -71,6 +75,8 @@ cases! {
     clean_window_lock_held_long
     collective_in_root_branch
     collective_write_skipped
+    communicators_run_out
+    count_has_overflowed
     crashes_on_one_rank
     cycle_beside_an_unknown_thread
     deadlock_after_fork
@@ -83,8 +89,10 @@ cases! {
     exits_without_finalize
     fence_skipped
     finalizes_on_bad_input
+    freed_group_starts_epoch
     gather_root_disagrees
     halo_skipped_f08
+    ierror_left_out
     intercommunicator_wrong_remote_rank
     large_count_wrong_tag
     library_loses_message
@@ -101,6 +109,7 @@ cases! {
     probe_wrong_communicator
     receive_first_mpif
     receive_first_python
+    requests_mishandled
     ring_send_first
     rows_and_columns_in_different_order
     send_to_cancelled_receive
@@ -113,6 +122,7 @@ cases! {
     slow_rank_reads_a_file
     slow_rank_waits_for_a_mutex
     spawned_worker_waits_too
+    split_collective_not_ended
     stripped_binary
     stuck_in_finalize
     suspended_rank
@@ -124,5 +134,8 @@ cases! {
     waitany_workers_wait_too
     wildcard_one_result_too_many
     window_locks_in_opposite_order
+    window_misused
+    window_without_memory
+    worker_calls_when_funneled
     wrong_tag_use_mpi
 }

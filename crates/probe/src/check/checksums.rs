@@ -22,7 +22,11 @@ const COPY_COST: i64 = 16 << 10;
 const BLOCK_COST: i64 = 16;
 
 #[derive(Clone, Copy)]
-pub struct Checksum(u64);
+pub struct Checksum {
+    sum: u64,
+    /// The sum depends on how the memory was read.
+    is_plain: bool,
+}
 
 pub struct Checksums {
     /// By site.
@@ -106,21 +110,23 @@ impl Checksums {
             return None;
         }
         let mut cost = 0;
-        let sum = (self.is_plain(span) || !self.may_be_on_device()).then(|| self.sum(region, base, &mut cost));
+        let is_plain = self.is_plain(span);
+        let sum = (is_plain || !self.may_be_on_device()).then(|| self.sum(region, base, is_plain, &mut cost));
         self.allowances[site] -= cost;
-        sum.flatten().map(Checksum)
+        sum.flatten().map(|sum| Checksum { sum, is_plain })
     }
 
     /// False if it has been unmapped.
     #[inline]
     pub fn has_changed(&mut self, before: Checksum, region: &Region, base: usize) -> bool {
-        self.sum(region, base, &mut 0).is_some_and(|now| now != before.0)
+        before.is_plain == self.is_plain(region.span(base))
+            && self.sum(region, base, before.is_plain, &mut 0).is_some_and(|now| now != before.sum)
     }
 
     #[inline]
-    fn sum(&mut self, region: &Region, base: usize, cost: &mut i64) -> Option<u64> {
+    fn sum(&mut self, region: &Region, base: usize, is_plain: bool, cost: &mut i64) -> Option<u64> {
         let span = region.span(base);
-        let (is_plain, length) = (self.is_plain(span), span.1.wrapping_sub(span.0));
+        let length = span.1.wrapping_sub(span.0);
         if is_plain && length <= PIECE && region.footprint.is_contiguous() {
             *cost = length as i64;
             // SAFETY: the memory is mapped.

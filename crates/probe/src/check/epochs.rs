@@ -18,6 +18,8 @@ pub struct Epochs {
     fence: Option<(u16, bool)>,
     /// An access that only a fence can complete.
     fenced_access: Option<u16>,
+    /// A lock under which there was an access since the last fence.
+    locked_access: Option<u16>,
     /// With the group's sorted ranks, if they are known.
     start: Option<(u16, Option<Vec<u32>>)>,
     post: Option<(u16, Option<Vec<u32>>)>,
@@ -130,7 +132,10 @@ impl Checker {
         let target = call.int(Name::TargetRank);
         let epochs = &mut self.windows.by_handle.get_mut(&call.handle(Name::Win))?.epochs;
         let objection = match (epochs.lock_on(target), &epochs.start, epochs.fence) {
-            (Some((_, epoch)), ..) => return Some(epoch),
+            (Some((site, epoch)), ..) => {
+                epochs.locked_access = Some(site);
+                return Some(epoch);
+            }
             _ if call.spec.form == Form::Nonblocking => ("returns a request, so it needs a lock on its target", None),
             (_, Some((site, Some(group))), _) if group.binary_search(&(target as u32)).is_err() => {
                 ("names a target outside the group of its epoch", Some((*site, "the group is given here")))
@@ -158,6 +163,12 @@ impl Checker {
         let group = |epoch: &Option<(u16, Option<Vec<u32>>)>| {
             epoch.as_ref().map_or(Some(Vec::new()), |(_, group)| group.clone())
         };
+        let enclosed = match (window.epochs.fence, window.epochs.locked_access) {
+            (Some((fence, false)), Some(lock)) if stem == "Win_fence" && !precedes_nothing && objection.is_none() => {
+                Some((fence, lock))
+            }
+            _ => None,
+        };
         let notices = match stem {
             "Win_post" | "Win_start" => Some((named_group(answer), POST_TAG)),
             "Win_complete" => Some((group(&window.epochs.start), COMPLETE_TAG)),
@@ -174,6 +185,14 @@ impl Checker {
             flights.into_iter().for_each(|flight| self.land(flight, Some(call.site)));
         }
         objection.into_iter().for_each(|objection| self.object(call, objection));
+        // By the standard's letter, two fences with any access between them are an epoch. Libraries let it pass.
+        if let Some((fence, lock)) = enclosed {
+            self.faults.note(FaultKind::EpochMisuse, Gravity::Probable, lock, |fault| {
+                fault.message = "opens an epoch within the one that two fences enclose".into();
+                fault.parties.push((fence.into(), "opens an epoch, unless it asserts MPI_MODE_NOSUCCEED".into()));
+                fault.parties.push((call.site.into(), "closes it".into()));
+            });
+        }
         if completes && scope != NO_SCOPE {
             self.log.step(call.site, Action::Flush { scope, target: ANY_SOURCE, locally: false });
         }
@@ -204,7 +223,9 @@ impl Checker {
         let Some(window) = self.windows.by_handle.get_mut(&call.handle(Name::Win)) else { return };
         let (scope, epochs) = (window.scope, &mut window.epochs);
         match stem {
-            "Win_fence" => (epochs.fence, epochs.fenced_access) = (Some((site, is_last)), None),
+            "Win_fence" => {
+                (epochs.fence, epochs.fenced_access, epochs.locked_access) = (Some((site, is_last)), None, None)
+            }
             "Win_start" => epochs.start = Some((site, named_group(answer))),
             "Win_post" => epochs.post = Some((site, named_group(answer))),
             "Win_complete" => epochs.start = None,

@@ -130,6 +130,14 @@ impl Faults {
         }
     }
 
+    /// Takes back one fault, unless MPI has responded to it.
+    pub fn withdraw_at(&mut self, kind: FaultKind, gravity: Gravity, site: u16) {
+        let index = self.indices.get(&(kind, gravity, site)).copied();
+        if let Some(index) = index.filter(|&index| self.response(index) == Some(Response::Awaited)) {
+            self.store(index, None);
+        }
+    }
+
     /// Leaves the faults just raised without a response, so that they can be withdrawn.
     pub fn leave_open(&mut self) {
         self.raised.clear();

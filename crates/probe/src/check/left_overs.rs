@@ -21,7 +21,7 @@ fn report_never_started(faults: &mut super::faults::Faults, operation: &Operatio
 }
 
 impl Checker {
-    /// A wait ahead of the first start is usual in a loop, so only the request's end tells.
+    /// A wait ahead of the first start is usual in a loop, so that start takes the fault back.
     pub(super) fn report_never_started(&mut self, operation: &Operation) {
         report_never_started(&mut self.faults, operation);
     }

@@ -287,8 +287,12 @@ impl Checker {
         };
         if operation.is_active {
             self.end_round(call, &mut operation, end);
-        } else if operation.started_at.is_none() && end.outcome == Outcome::Done {
-            operation.awaited_at.get_or_insert(call.site);
+        } else if operation.started_at.is_none() && operation.awaited_at.is_none() && end.outcome == Outcome::Done {
+            // It is told ahead, in case the job hangs for want of the start.
+            operation.awaited_at = Some(call.site);
+            self.faults.accept_raised();
+            self.report_never_started(&operation);
+            self.faults.leave_open();
         }
         if operation.is_persistent && end.outcome == Outcome::Done {
             return self.requests.holders.entry(handle).or_default().operations.push_front(operation);
@@ -370,12 +374,16 @@ impl Checker {
                 );
                 continue;
             }
+            let early_wait = operation.awaited_at.take();
             let (plan, bases, mut earlier) = (Rc::clone(&operation.plan), operation.bases, operation.begun);
             if std::mem::replace(&mut operation.is_active, true) {
                 let party = started_at.map(|site| (site, "started here, and not completed since"));
                 let gravity = if operation.is_doubtful { Gravity::Hunch } else { Gravity::Certain };
                 self.misuse(call, gravity, "starts a request that is still active", party);
                 self.give_up(call, &plan, &mut earlier);
+            }
+            if let Some(site) = early_wait {
+                self.faults.withdraw_at(FaultKind::RequestMisuse, Gravity::Probable, site);
             }
             // Findings name the call that has the arguments.
             let begun = self.begin(made_at, &plan, &bases, false);

@@ -12,5 +12,6 @@ under a lock on its target. A rank can have one kind open on a window at a time,
     MPI_Win_fence(0, window);
     MPI_Win_free(&window);
 
-Flushes, and the calls that return a request such as `MPI_Rput`, need a lock.",
+Flushes, and the calls that return a request such as `MPI_Rput`, need a lock. A lock between two fences is a
+warning: assert `MPI_MODE_NOSUCCEED` on the first to say that it opens no epoch.",
 };

@@ -11,6 +11,7 @@ pub mod invalid_count;
 pub mod invalid_handle;
 pub mod invalid_operation;
 pub mod leak;
+pub mod missing_ierror;
 pub mod outside_mpi;
 pub mod request_misuse;
 pub mod thread_level;
@@ -90,16 +91,27 @@ fn weigh<'a>(
         End::Abort | End::Killed { .. } => false,
     });
     let is_fatal = is_in_call && has_failed && fault.response != Response::Accepted;
-    let may_be_refused = is_in_call && process.watch.life == Life::Alive && process.watch.unchanged_for < REFUSAL_TIME;
+    // A probable fault without a response may also be one that a later call disproves.
+    let is_blocked = process.recording.threads.iter().any(|thread| thread.wait != Wait::Outside)
+        && process.watch.unchanged_for >= REFUSAL_TIME;
+    let may_pass =
+        process.watch.life == Life::Alive && !is_blocked && (is_in_call || fault.gravity == Gravity::Probable);
     let severity = match (fault.gravity, fault.response) {
         _ if is_fatal => Severity::Error,
         (_, Response::Refused) => Severity::Warning,
         (Gravity::Hunch, _) => return None,
-        (_, Response::Awaited) if may_be_refused && scene.occasion == Occasion::Live => return None,
+        (_, Response::Awaited) if may_pass && scene.occasion == Occasion::Live => return None,
         (Gravity::Probable, _) => Severity::Warning,
         (Gravity::Certain, _) => Severity::Error,
     };
     Some(Seen { rank, process, fault, severity, is_fatal })
+}
+
+/// Whether a fault of a rank makes another of its faults not worth telling.
+fn explains(cause: &Fault, effect: &Fault) -> bool {
+    let is_party = cause.site == effect.site || cause.parties.iter().any(|(site, _)| *site == effect.site);
+    cause.site == effect.site && effect.gravity == Gravity::Hunch && cause.gravity != Gravity::Hunch
+        || is_party && (cause.kind, effect.kind) == (FaultKind::BufferOverlap, FaultKind::BufferModified)
 }
 
 /// One for each kind of fault and line, whatever the ranks and the paths that lead there.
@@ -109,11 +121,7 @@ pub fn findings(scene: &Scene) -> Vec<Finding> {
     let mut seen = Vec::new();
     for (rank, process) in scene.job.known() {
         let faults = &process.recording.faults;
-        // A hunch explains a failure only where nothing better does.
-        let is_best = |fault: &&Fault| {
-            fault.gravity != Gravity::Hunch
-                || faults.iter().all(|other| other.site != fault.site || other.gravity == Gravity::Hunch)
-        };
+        let is_best = |fault: &&Fault| !faults.iter().any(|other| explains(other, fault));
         seen.extend(
             faults.iter().filter(is_best).filter_map(|fault| weigh(scene, rank, process, fault, others_failed)),
         );
