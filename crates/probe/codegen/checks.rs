@@ -4,6 +4,8 @@ use std::collections::BTreeSet;
 
 use mpi_api::{Direction, Parameter, Procedure, base_name};
 
+/// Null and the constants that stand in for a pointer, such as `MPI_IN_PLACE`, lie this close to zero.
+const SENTINELS: u64 = 16;
 const WITH_DATA: [&str; 13] = [
     "Bcast",
     "Gather",
@@ -25,7 +27,8 @@ pub fn tables(procedures: &[Procedure]) -> String {
     let names: Vec<String> = names.into_iter().collect();
     let specs: Vec<String> = procedures.iter().map(spec).collect();
     format!(
-        "/// The standard's names for parameters.\n#[derive(Clone, Copy, PartialEq, Eq)]\npub enum Name {{ {} }}\n\
+        "/// The standard's names for parameters.\n#[allow(clippy::enum_variant_names)]\n\
+         #[derive(Clone, Copy, PartialEq, Eq)]\npub enum Name {{ {} }}\n\
          pub static SPECS: [Spec; {}] = [\n{}\n];\n",
         names.join(", "),
         specs.len(),
@@ -158,12 +161,18 @@ fn spec(procedure: &Procedure) -> String {
     };
     let arguments: Vec<String> = procedure.parameters.iter().zip(&rules).map(argument).collect();
     let any = |starts: &[&str]| rules.iter().any(|rule| starts.iter().any(|start| rule.starts_with(start)));
+    let is_pointer = |rule: &String| ["Address", "Pointer", "Status"].contains(&rule.as_str());
+    let limits: Vec<u64> = rules.iter().map(|rule| if is_pointer(rule) { SENTINELS } else { u64::MAX }).collect();
+    let status = rules.iter().position(|rule| rule == "Status");
+    let request = procedure.parameters.iter().position(|parameter| parameter.meaning == "REQUEST");
     let anytime = ["Info_", "Err", "Session_", "Abi_", "Add_error", "Remove_error", "Abort", "Pcontrol", "Init"];
     format!(
         "Spec {{ stem: {stem:?}, family: Family::{family}, form: Form::{form}, arguments: &[{}], \
-         repeats: {}, changes_handles: {}, is_anytime: {} }}",
+         repeats: {}, changes_handles: {}, is_anytime: {}, limits: &{limits:?}, status: {status:?}, request: {request:?} }}",
         arguments.join(", "),
-        !any(&["Array", "Freed", "Changed", "Made"]) && !matches!(family, "Copy" | "WindowMemory"),
+        !any(&["Array", "Freed", "Changed", "Made"])
+            && !matches!(family, "Copy" | "WindowMemory")
+            && stem != "File_set_view",
         any(&["Freed", "Changed", "Made"]) || stem == "Type_get_contents",
         anytime.iter().any(|start| stem.starts_with(start)),
     )

@@ -17,7 +17,7 @@ use super::progress::Bases;
 /// Further buffers in flight go unwatched.
 const MOST_FLIGHTS: usize = 128 << 10;
 /// Up to this many are searched one by one.
-const LISTED: usize = 64;
+const LISTED: usize = u64::BITS as usize;
 /// Of many buffers that interleave with a new one, only so many are compared with it.
 const MOST_COMPARED: usize = 64;
 const VERDICTS_KEPT: usize = 16 << 10;
@@ -59,7 +59,8 @@ struct Flight {
     base: usize,
     region: Rc<Region>,
     checksum: Option<Checksum>,
-    is_listed: bool,
+    /// Its place among the listed spans.
+    place: Option<u8>,
 }
 
 #[derive(Clone, Copy)]
@@ -73,6 +74,8 @@ struct Span {
 #[derive(Default)]
 struct Index {
     listed: Vec<Span>,
+    /// A bit for each of `listed` that is in use. The others are empty.
+    used: u64,
     /// The rest: the logarithm of the length, the start, the end and the flight.
     sorted: BTreeSet<(u32, usize, usize, u32)>,
     /// A bit for each logarithm in `sorted`.
@@ -116,32 +119,38 @@ impl Span {
 }
 
 impl Index {
-    /// Returns whether it is among the listed.
+    /// Returns its place among the listed.
     #[inline]
-    fn insert(&mut self, span: Span) -> bool {
-        let has_room = self.listed.len() < LISTED;
-        if has_room {
-            self.listed.push(span);
-        } else {
+    fn insert(&mut self, span: Span) -> Option<u8> {
+        let place = self.used.trailing_ones() as usize;
+        if place == LISTED {
             self.lengths |= 1 << span.key().0;
             self.sorted.insert(span.key());
+            return None;
         }
-        has_room
+        self.used |= 1 << place;
+        match self.listed.get_mut(place) {
+            Some(room) => *room = span,
+            None => self.listed.push(span),
+        }
+        Some(place as u8)
     }
 
     #[inline]
-    fn remove(&mut self, span: Span, is_listed: bool) {
-        if !is_listed {
+    fn remove(&mut self, span: Span, place: Option<u8>) {
+        if let Some(place) = place {
+            self.used &= !(1 << place);
+            self.listed[usize::from(place)].end = 0;
+            self.listed.truncate(LISTED - self.used.leading_zeros() as usize);
+        } else {
             self.sorted.remove(&span.key());
             self.lengths *= u64::from(!self.sorted.is_empty());
-        } else if let Some(position) = self.listed.iter().position(|listed| listed.flight == span.flight) {
-            self.listed.swap_remove(position);
         }
     }
 
     #[inline]
     fn may_meet(&self, start: usize, end: usize) -> bool {
-        self.lengths != 0 || self.listed.iter().any(|span| span.start < end && start < span.end)
+        self.lengths != 0 || self.listed.iter().any(|span| (span.start < end) & (start < span.end))
     }
 
     /// The flights whose spans meet this one.
@@ -257,13 +266,13 @@ impl Checker {
         };
         buffers.serial = buffers.serial.checked_add(1).unwrap_or(NonZeroU32::MIN);
         let ((start, end), serial) = (region.span(base), buffers.serial);
-        let is_listed = buffers
+        let place = buffers
             .indices
             .get_mut(region.role as usize)
-            .is_some_and(|all| all.insert(Span { start, end, flight: index }));
+            .and_then(|all| all.insert(Span { start, end, flight: index }));
         let checksum = if region.role == Role::Read { buffers.checksums.take(site, region, base) } else { None };
         buffers.flights[index as usize] =
-            Some(Flight { serial, site, base, region: Rc::clone(region), checksum, is_listed });
+            Some(Flight { serial, site, base, region: Rc::clone(region), checksum, place });
         Some(FlightId { index, serial })
     }
 
@@ -277,7 +286,7 @@ impl Checker {
         buffers.vacant.push(id.index);
         let (start, end) = flight.region.span(flight.base);
         if let Some(index) = buffers.indices.get_mut(flight.region.role as usize) {
-            index.remove(Span { start, end, flight: id.index }, flight.is_listed);
+            index.remove(Span { start, end, flight: id.index }, flight.place);
         }
         if let (Some(checksum), Some(ended_at)) = (flight.checksum, ended_at)
             && buffers.checksums.has_changed(checksum, &flight.region, flight.base)

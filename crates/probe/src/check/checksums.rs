@@ -156,10 +156,8 @@ impl Checksums {
                 }
                 *cost += part.len() as i64;
                 // SAFETY: plain memory is mapped.
-                sum = absorb(
-                    sum,
-                    if is_plain { unsafe { plain(piece * PIECE + part.start, part.len()) } } else { &self.copy[part] },
-                );
+                let direct = is_plain.then(|| unsafe { plain(piece * PIECE + part.start, part.len()) });
+                sum = absorb(sum, direct.unwrap_or(&self.copy[part]));
             }
         }
         Some(sum)

@@ -96,6 +96,8 @@ impl Log {
     /// several requests then gets the same numbers in each round.
     #[inline]
     pub fn order_free_requests(&mut self, start: usize) {
+        // They are usually freed in rising order.
+        self.free_requests[start..].reverse();
         self.free_requests[start..].sort_unstable_by(|first, second| second.cmp(first));
     }
 

@@ -105,7 +105,7 @@ impl Checker {
     pub(super) fn after_probe(&mut self, call: &Given, plan: &Plan, status: usize) {
         let flag = call.result(Name::Flag);
         let Some(envelope) = plan.sought.filter(|_| flag != Some(0)) else { return };
-        let (polled, unseen) = (flag.is_some(), call.address(Name::Status) == call.mpi.abi.status_ignore);
+        let (polled, unseen) = (flag.is_some(), call.ignores_status());
         let Some(found) = found(call.mpi, &envelope, status, unseen) else {
             return self.log.doubt(call.site, plan.scope);
         };

@@ -141,7 +141,7 @@ pub unsafe fn intercept(entry: Entry, frame: *const usize, hook: &mut dyn Hook, 
         answer: None,
         progress: ManuallyDrop::new(Progress::default()),
     };
-    let position = spec.arguments.iter().rposition(|argument| argument.rule == Rule::Status);
+    let position = spec.status;
     checked.status = position.map_or(0, |position| words[position] as usize);
     // SAFETY: by this function's contract. The status is the program's, or room that outlives the call.
     unsafe {

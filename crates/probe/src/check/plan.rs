@@ -3,18 +3,26 @@
 use std::rc::Rc;
 
 use record::log::{Action, Envelope, Signature};
+use record::sketch::mix;
 use record::{NO_SCOPE, ScopeId};
 
 use super::Checker;
 use super::buffers::Region;
 use super::log::Prepared;
 use super::scopes::Scope;
-use super::spec::{Family, Given, Rule};
+use super::spec::{Family, Given};
 
 pub const MOST_REGIONS: usize = 3;
 const REMEMBERED: usize = 1 << 10;
-/// Null and the constants that stand in for a pointer, such as `MPI_IN_PLACE`, lie this close to zero.
-const SENTINELS: u64 = 16;
+/// One for each argument. Unlike a chain of multiplications, a sum of products is computed side by side.
+const FACTORS: [u64; 16] = {
+    let (mut factors, mut index) = ([0; 16], 0);
+    while index < factors.len() {
+        factors[index] = mix(index as u64) | 1;
+        index += 1;
+    }
+    factors
+};
 
 #[derive(Default)]
 pub struct Plan {
@@ -59,14 +67,14 @@ impl Plan {
 }
 
 pub struct Plans {
-    remembered: Box<[Option<(u64, Rc<Plan>)>]>,
+    remembered: Vec<Option<(u64, Rc<Plan>)>>,
     /// Part of every key.
     generation: u64,
 }
 
 impl Plans {
     pub fn new() -> Self {
-        Self { remembered: vec![None; REMEMBERED].into(), generation: 0 }
+        Self { remembered: vec![None; REMEMBERED], generation: 0 }
     }
 
     /// For when a handle has changed its meaning.
@@ -77,14 +85,9 @@ impl Plans {
     /// A hash of all that a plan depends on. Where a pointer points is no part of that.
     #[inline]
     fn key(&self, call: &Given) -> u64 {
-        let fold = |key: u64, word: u64| (key.rotate_left(29) ^ word).wrapping_mul(0xf135_7aea_2e62_a9c5);
-        let start = fold(0, self.generation << 16 | u64::from(call.site));
-        call.spec.arguments.iter().zip(call.words).fold(start, |key, (argument, &word)| {
-            let word = match argument.rule {
-                Rule::Address | Rule::Pointer | Rule::Status => (word as u64).wrapping_add(1).min(SENTINELS),
-                _ => word as u64,
-            };
-            fold(key, word)
+        let start = (self.generation << 16 | u64::from(call.site)).wrapping_mul(FACTORS[15]);
+        call.words.iter().zip(call.spec.limits).zip(&FACTORS).fold(start, |key, ((&word, &limit), &factor)| {
+            key.wrapping_add((word as u64).wrapping_add(1).min(limit).wrapping_mul(factor))
         })
     }
 }

@@ -5,7 +5,7 @@ use record::log::{Action, BLOCKING, Outcome, Request};
 use super::buffers::{FlightId, Role};
 use super::messages::{found, is_wild};
 use super::plan::{MOST_REGIONS, Plan};
-use super::spec::{Family, Form, Given, Name};
+use super::spec::{Family, Form, Given};
 use super::{Checker, Progress};
 
 /// The addresses of a plan's regions.
@@ -93,7 +93,7 @@ impl Checker {
     pub(super) fn finish_call(&mut self, call: &Given, progress: &Progress, status: usize) {
         let Some(plan) = &progress.plan else { return };
         if progress.begun.requests[0] != BLOCKING {
-            let unseen = call.address(Name::Status) == call.mpi.abi.status_ignore;
+            let unseen = call.ignores_status();
             let status = if status == call.mpi.abi.status_ignore { 0 } else { status };
             self.end_steps(call, plan, &progress.begun, End { outcome: Outcome::Done, status, unseen, chosen: false });
         }

@@ -23,9 +23,11 @@ const MOST_SHARING: usize = 64 << 10;
 const ENDED_KEPT: usize = 16 << 10;
 /// How far from either end of those that share a handle one is sought by its address.
 const NEAR: usize = 32;
+const SPARE_KEPT: usize = 1 << 10;
 /// This many requests in progress may be why MPI runs out of them.
 const HOARD: usize = 50_000;
 
+#[derive(Default)]
 pub struct Operation {
     pub made_at: u16,
     /// The call that began its present round, or its last.
@@ -52,7 +54,7 @@ pub struct Operation {
 #[derive(Default)]
 pub struct Holder {
     /// Oldest first.
-    pub operations: VecDeque<Operation>,
+    pub operations: VecDeque<Box<Operation>>,
     ended_at: u16,
     /// How often the call at hand has yet to complete this handle, where operations share it.
     mentions: usize,
@@ -62,6 +64,9 @@ pub struct Holder {
 pub struct Requests {
     pub holders: FxHashMap<usize, Holder>,
     live: usize,
+    /// Room for operations. They are boxed, since moving one costs more than the rest of its handling.
+    #[allow(clippy::vec_box)]
+    spare: Vec<Box<Operation>>,
     /// MPI has accepted a request whose making the probe did not see.
     has_strangers: bool,
     /// For calls that have none.
@@ -71,11 +76,8 @@ pub struct Requests {
 /// Where a call's requests lie, and how many.
 #[inline]
 fn requests_of(call: &Given) -> (usize, usize) {
-    match call.get(Name::ArrayOfRequests) {
-        // The count comes first.
-        Some(array) => (array as usize, call.words[0].max(0) as usize),
-        None => (call.address(Name::Request), 1),
-    }
+    // A count comes before them.
+    (call.requests(), if call.spec.request == Some(0) { 1 } else { call.words[0].max(0) as usize })
 }
 
 impl Checker {
@@ -124,7 +126,7 @@ impl Checker {
     /// Notes it if the call is about to store its request over the only handle of another.
     #[inline]
     pub(super) fn before_new_request(&mut self, call: &Given) {
-        let address = call.address(Name::Request);
+        let address = call.requests();
         // SAFETY: the plan has found the pointer not null, and MPI is about to write there.
         let old = unsafe { call.mpi.handle_at(address, 0) };
         if old != call.mpi.request_null
@@ -142,13 +144,15 @@ impl Checker {
 
     #[inline]
     pub(super) fn keep_request(&mut self, call: &Given, progress: &mut Progress) {
-        let (address, is_persistent) = (call.address(Name::Request), call.spec.form == Form::Persistent);
-        let Some(handle) = call.handles(Name::Request, 1).next() else { return };
+        let (address, is_persistent) = (call.requests(), call.spec.form == Form::Persistent);
+        // SAFETY: MPI has just written the handle there.
+        let Some(handle) = (address != 0).then(|| unsafe { call.mpi.handle_at(address, 0) }) else { return };
         let mut plan = progress.plan.take().unwrap_or_else(|| Rc::clone(&self.requests.no_plan));
         if is_persistent && matches!(call.spec.family, Family::Collective | Family::Together) {
             plan = self.plan_rounds(call, plan);
         }
-        let mut operation = Operation {
+        let mut operation = self.requests.spare.pop().unwrap_or_default();
+        *operation = Operation {
             made_at: call.site,
             started_at: (!is_persistent).then_some(call.site),
             is_active: !is_persistent,
@@ -177,8 +181,7 @@ impl Checker {
             Some(newest) if newest.address == address || newest.address == 0 => {
                 (newest.address, operation.address) = (0, 0)
             }
-            Some(_) => {}
-            None => operations.reserve_exact(1),
+            _ => {}
         }
         operations.push_back(operation);
         if operations.len() > MOST_SHARING {
@@ -225,8 +228,7 @@ impl Checker {
                 self.requests.holders.get_mut(&handle).into_iter().for_each(|holder| holder.mentions += 1);
             }
         }
-        // The status argument comes last.
-        let unseen = call.words[call.words.len() - 1] as usize == abi.status_ignore;
+        let unseen = call.ignores_status();
         let chosen = flag.is_some() || index.is_some() || several.is_some();
         let width = if abi.int_handles { size_of::<u32>() } else { size_of::<usize>() };
         let free_before = self.log.free_request_count();
@@ -261,7 +263,7 @@ impl Checker {
 
     /// Takes out the operation that a handle, kept at an address, stands for.
     #[inline]
-    fn take_operation(&mut self, handle: usize, address: usize, site: u16) -> Option<Operation> {
+    fn take_operation(&mut self, handle: usize, address: usize, site: u16) -> Option<Box<Operation>> {
         let holder = self.requests.holders.get_mut(&handle)?;
         let (operations, mentions) = (&mut holder.operations, holder.mentions);
         let count = operations.len();
@@ -303,6 +305,9 @@ impl Checker {
             if matches!(operation.family, Family::Collective | Family::Together) && !operation.plan.steps.is_empty() {
                 self.log.step(call.site, Action::Close { scope: operation.plan.scope });
             }
+        }
+        if self.requests.spare.len() < SPARE_KEPT {
+            self.requests.spare.push(operation);
         }
     }
 
@@ -353,7 +358,13 @@ impl Checker {
         {
             self.stray_request(call, handle);
         }
-        self.requests.holders.get_mut(&handle).filter(|holder| holder.operations.len() == 1)?.operations.front_mut()
+        self.requests
+            .holders
+            .get_mut(&handle)
+            .filter(|holder| holder.operations.len() == 1)?
+            .operations
+            .front_mut()
+            .map(|operation| &mut **operation)
     }
 
     pub(super) fn before_start(&mut self, call: &Given, saved: &mut Handles) {
@@ -430,7 +441,7 @@ impl Checker {
 
     pub(super) fn after_request_call(&mut self, call: &Given, saved: &Handles) {
         if let (&[handle], "Request_free") = (&saved[..], call.spec.stem) {
-            self.end_request(call, handle, call.address(Name::Request), End::UNAWAITED);
+            self.end_request(call, handle, call.requests(), End::UNAWAITED);
         }
     }
 

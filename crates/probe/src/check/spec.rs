@@ -18,10 +18,16 @@ pub struct Spec {
     pub changes_handles: bool,
     /// It may be called before `MPI_Init`, after `MPI_Finalize` and from any thread.
     pub is_anytime: bool,
+    /// For each argument, the value from which on it makes no difference to the verdict.
+    pub limits: &'static [u64],
+    /// The positions of the status or statuses that it fills, and of its request or requests.
+    pub status: Option<usize>,
+    pub request: Option<usize>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub enum Family {
+    #[default]
     Local,
     Init,
     Finalize,
@@ -128,6 +134,17 @@ impl Given<'_> {
     #[inline]
     pub fn get(&self, name: Name) -> Option<i64> {
         Some(self.words[self.position(name)?])
+    }
+
+    /// Where its request or requests lie.
+    #[inline]
+    pub fn requests(&self) -> usize {
+        self.spec.request.map_or(0, |position| self.words[position] as usize)
+    }
+
+    #[inline]
+    pub fn ignores_status(&self) -> bool {
+        self.spec.status.is_none_or(|position| self.words[position] as usize == self.mpi.abi.status_ignore)
     }
 
     pub fn has(&self, name: Name) -> bool {
