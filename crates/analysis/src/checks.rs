@@ -1,6 +1,6 @@
 //! What `check` adds to a job's report.
 
-use finding::{Certainty, Finding, JobReport, Severity, Verdict, VerdictKind, counted};
+use finding::{Certainty, Finding, JobReport, Location, Occasion, Severity, Verdict, VerdictKind, counted};
 use model::replay::Replay;
 
 use crate::codes::{self, replayed};
@@ -13,29 +13,38 @@ pub struct Checks<'a> {
     pub suppressions: &'a Suppressions,
 }
 
-/// Whether two findings show one bug: a hang, and the cycle or mismatch that the replay saw before it.
-fn is_echo(finding: &Finding, story: &Finding) -> bool {
-    let lines = |finding: &Finding| {
-        let places = finding.places.iter().filter(|place| !place.aside);
-        places
-            .filter_map(|place| place.path.first())
-            .map(|line| (line.module.clone(), line.address, line.line))
-            .collect::<Vec<_>>()
-    };
-    let is_alike = finding.code == story.code
-        || finding.code == replayed::potential_deadlock::EXPLANATION.code && story.severity == Severity::Error;
-    is_alike && lines(finding).first().is_some_and(|line| lines(story).contains(line))
+/// Where the first code's main line is one of the second's, the two are one bug, which the second tells better.
+const ECHOES: [(&str, &str); 8] = [
+    ("potential-deadlock", "deadlock"),
+    ("potential-deadlock", "unsafe-order"),
+    ("potential-deadlock", "early-finalize"),
+    ("potential-deadlock", "collective-mismatch"),
+    ("potential-deadlock", "unreceived-message"),
+    ("rma-conflict", "buffer-overlap"),
+    ("buffer-modified", "buffer-overlap"),
+    ("buffer-modified", "collective-mismatch"),
+];
+
+fn shares_line(finding: &Finding, other: &Finding) -> bool {
+    fn lines(finding: &Finding) -> impl Iterator<Item = &Location> {
+        finding.places.iter().filter(|place| !place.aside).filter_map(|place| place.path.first())
+    }
+    lines(finding).next().is_some_and(|main| lines(other).any(|line| line == main))
+}
+
+fn is_echo(finding: &Finding, other: &Finding) -> bool {
+    let is_alike = finding.code == other.code && other.tells_fate || ECHOES.contains(&(&finding.code, &other.code));
+    is_alike && other.severity >= finding.severity && shares_line(finding, other)
 }
 
 pub fn add(report: &mut JobReport, scene: &Scene, checks: Checks) {
-    let (stories, mut found): (Vec<Finding>, Vec<Finding>) =
+    let (stories, mut all): (Vec<Finding>, Vec<Finding>) =
         report.findings.drain(..).partition(|finding| finding.tells_fate);
-    let replayed = replayed::findings(scene, checks.replay);
-    found.extend(
-        replayed.into_iter().filter(|finding| {
-            !stories.iter().any(|story| is_echo(finding, story) && story.severity >= finding.severity)
-        }),
-    );
+    let error_story = stories.iter().find(|story| story.severity == Severity::Error);
+    let deadlock = error_story.filter(|_| scene.occasion != Occasion::Ended);
+    all.extend(replayed::findings(scene, checks.replay, deadlock.map_or(&[], |story| &story.ranks)));
+    let is_news = |finding: &&Finding| !stories.iter().chain(&all).any(|other| is_echo(finding, other));
+    let mut found: Vec<Finding> = all.iter().filter(is_news).cloned().collect();
     found.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
     let suppressed = found.extract_if(.., |finding| checks.suppressions.covers(finding)).count();
 
@@ -47,8 +56,7 @@ pub fn add(report: &mut JobReport, scene: &Scene, checks: Checks) {
     };
     let (errors, warnings) = (count(Severity::Error), count(Severity::Warning));
     // A mistake in a call explains an end or a hang that would else be laid at another's door.
-    let is_explained =
-        stories.iter().any(|story| story.severity == Severity::Error) || report.verdict.kind == VerdictKind::Slow;
+    let is_explained = error_story.is_some() || report.verdict.kind == VerdictKind::Slow;
     if errors > 0 && !is_explained {
         let first = &found[0];
         let others = if warnings > 0 { format!(" and {}", counted(warnings, "warning")) } else { String::new() };
@@ -63,7 +71,8 @@ pub fn add(report: &mut JobReport, scene: &Scene, checks: Checks) {
             )),
         };
         let is_kept = |story: &Finding| {
-            !codes::blames_another(&story.code) && !found.iter().any(|finding| is_echo(finding, story))
+            !codes::blames_another(&story.code)
+                && !found.iter().any(|finding| finding.code == story.code && shares_line(finding, story))
         };
         let stories: Vec<Finding> = stories.into_iter().filter(is_kept).collect();
         report.findings = [found, stories].concat();
@@ -75,4 +84,13 @@ pub fn add(report: &mut JobReport, scene: &Scene, checks: Checks) {
         report.findings = [stories, found].concat();
     }
     report.findings.extend((suppressed > 0).then(|| codes::suppressed::finding(suppressed)));
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn echoes_name_real_codes() {
+        let is_known = |code| crate::EXPLANATIONS.iter().any(|known| known.code == code);
+        assert!(super::ECHOES.iter().all(|&(echo, cause)| is_known(echo) && is_known(cause)));
+    }
 }

@@ -92,7 +92,9 @@ pub struct Actor {
     pub heard: u64,
     /// Timing has chosen its way at least once, so another run may take another.
     pub has_chosen: bool,
-    /// It has read a window under a lock since it last met the others, and may synchronise that way.
+    /// It has begun, and has completed, a read of a window under a lock since it last met the others.
+    /// After that it may have synchronised with them that way.
+    pub is_fetching: bool,
     pub has_fetched: bool,
     pub is_threaded: bool,
     pub is_bridged: bool,

@@ -56,6 +56,8 @@ pub enum Kind {
 pub enum Risk {
     /// The receive that needs the rival cannot take the other, which is stranded.
     Deadlock,
+    /// The other way round: the run hangs, and would not have.
+    Lost,
     Mismatch(Clash),
     UnknownSender,
 }

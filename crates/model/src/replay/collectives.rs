@@ -62,7 +62,8 @@ impl Replay {
                 memory.forget_completed();
             }
             self.in_progress -= 1;
-            self.actors[arrival.party.rank as usize].has_fetched = false;
+            let actor = &mut self.actors[arrival.party.rank as usize];
+            (actor.is_fetching, actor.has_fetched) = (false, false);
             self.complete(arrival.ticket);
         }
     }

@@ -12,7 +12,7 @@ use rustc_hash::FxHashMap;
 use super::actor::{Actor, State, Ticket};
 use super::messages::{Message, Receive, data_of};
 use super::scope::{Route, Scope, Seat};
-use super::{Kind, Party, Replay, Risk};
+use super::{Breach, Kind, Party, Replay, Risk};
 
 /// How far a rank's log is searched for a wildcard's outcome.
 const LONGEST_SEARCH: usize = 1 << 18;
@@ -247,6 +247,29 @@ impl Replay {
                 .zip([choice])
                 .for_each(|(oldest, choice)| *oldest = choice),
         }
+    }
+
+    /// For a job that hangs: the wildcards that took what a later receive waits for, and left another message.
+    pub fn lost_races(&self) -> Vec<Breach> {
+        let mut races = Vec::new();
+        for (scope, member) in
+            self.scopes.all.iter().flat_map(|scope| scope.members.iter().map(move |member| (scope, member)))
+        {
+            let Some(inbox) = member.inbox.as_ref().filter(|_| !scope.is_doubted) else { continue };
+            let channels = || member.incoming.iter().map(|&channel| &scope.channels[channel as usize]);
+            races.extend(inbox.choices.iter().find_map(|choice| {
+                let mut waiting = channels().flat_map(|channel| &channel.receives).chain(&inbox.held);
+                let starving = waiting.find(|receive| fits(receive.envelope, choice.found.source, choice.found.tag))?;
+                let others = channels().filter(|channel| scope.number(channel.source) as i32 != choice.found.source);
+                let rival = others.flat_map(|channel| &channel.messages).find(|message| {
+                    [message.tag, ANY_TAG].contains(&choice.tag) && message.ticket.began <= choice.at
+                })?;
+                let parties =
+                    [&choice.receiver, &choice.sender, &rival.sender, &starving.receiver].map(Party::clone).into();
+                Some(Breach { kind: Kind::Race(Risk::Lost), parties, is_sure: true })
+            }));
+        }
+        races
     }
 
     /// A message that was already first in its channel when a wildcard took another is that one's rival.

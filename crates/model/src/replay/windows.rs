@@ -104,7 +104,7 @@ impl Replay {
 
         let actor = &mut self.actors[party.rank as usize];
         let (heard, is_guarded, is_threaded) = (actor.heard, actor.has_fetched || actor.is_opaque, actor.is_threaded);
-        actor.has_fetched |= access.fetches && access.epoch != Epoch::Active;
+        actor.is_fetching |= access.fetches && access.epoch != Epoch::Active;
         for (start, end) in access.blocks.iter().copied().map(place).filter(|_| !is_threaded) {
             let touch =
                 Touch { party: party.clone(), effect: access.effect, epoch: access.epoch, completed: None, is_guarded };
@@ -141,6 +141,8 @@ impl Replay {
 
     pub(super) fn flush(&mut self, party: &Party, id: ScopeId, target: i32, locally: bool) {
         let Some(seat) = self.route(party, id, |_, _| Some(NO_CHANNEL)).map(|route| route.seat) else { return };
+        let actor = &mut self.actors[party.rank as usize];
+        actor.has_fetched |= actor.is_fetching;
         let (now, Some(own)) = (self.clock, self.memory(seat, seat.place)) else { return };
         // Whichever target is flushed, the origin buffers of its accesses are free again.
         let targets: Vec<u32> = if target == ANY_SOURCE {

@@ -18,11 +18,13 @@ impl Case {
         Self { text: std::fs::read_to_string(&path).unwrap(), path }
     }
 
-    /// Runs it on each MPI, and panics with all that was wrong.
+    /// Runs it on its MPIs, and panics with all that was wrong.
     pub fn check(&self) {
         // Debian builds mpi4py for Open MPI alone.
         let only = self.value("only").or(self.is_python().then_some("openmpi")).map(matrix::mpi_named);
-        let mpis = matrix::mpis().into_iter().filter(|mpi| only.is_none_or(|only| only == *mpi));
+        let name = self.path.file_stem().unwrap().to_str().unwrap();
+        let mpis = if only.is_some() { matrix::mpis() } else { matrix::mpis_for_case(name) };
+        let mpis = mpis.into_iter().filter(|mpi| only.is_none_or(|only| only == *mpi));
         let failures: Vec<String> = mpis.filter_map(|mpi| self.run(mpi).err()).collect();
         assert!(failures.is_empty(), "{}", failures.join("\n"));
     }

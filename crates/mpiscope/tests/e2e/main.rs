@@ -2,6 +2,7 @@
 
 mod case;
 mod cases;
+mod check;
 mod ci;
 mod clusters;
 mod commands;

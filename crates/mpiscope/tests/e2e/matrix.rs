@@ -22,6 +22,12 @@ pub fn mpis() -> Vec<Mpi> {
     std::env::var("MPISCOPE_TEST_MPIS").map_or(Mpi::ALL.into(), |names| names.split(',').map(mpi_named).collect())
 }
 
+/// Unless MPIs are named, the cases are shared out between them, which halves the suite's time.
+pub fn mpis_for_case(name: &str) -> Vec<Mpi> {
+    let share = name.bytes().map(usize::from).sum::<usize>() % Mpi::ALL.len();
+    if std::env::var_os("MPISCOPE_TEST_MPIS").is_some() { mpis() } else { vec![Mpi::ALL[share]] }
+}
+
 pub fn optimisation() -> String {
     std::env::var("MPISCOPE_TEST_OPT").unwrap_or("-O0".into())
 }

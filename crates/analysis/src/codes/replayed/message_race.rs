@@ -18,12 +18,14 @@ not fit the buffer, or could not be told apart because the status is ignored.
 Name the source, give each kind of message its own tag, or read `status.MPI_SOURCE`. If the order cannot matter,
 because the data says who sent it, suppress the finding.
 
-The prediction assumes that the program would make the same calls after the other match, so it is a warning.",
+The prediction assumes that the program would make the same calls after the other match, so it is a warning. It is
+an error once a run has hung that way.",
 };
 
 pub(super) fn wording(scene: &Scene, risk: &Risk, [wildcard, taken, rival, later]: [&Party; 4]) -> Wording {
     let outcome = match risk {
         Risk::Deadlock => "a later receive would then wait for ever".into(),
+        Risk::Lost => "a later receive needed the first, and hangs".into(),
         Risk::Mismatch(Clash::Sizes { sent, expected }) => format!("its {sent} bytes would not fit in {expected}"),
         Risk::Mismatch(Clash::Types { sent, expected }) => {
             format!("its {} would be read as {}", sent.name, expected.name)
@@ -34,14 +36,16 @@ pub(super) fn wording(scene: &Scene, risk: &Risk, [wildcard, taken, rival, later
         "rank {} took rank {}'s message, and could have taken rank {}'s: {outcome}",
         wildcard.rank, taken.rank, rival.rank
     );
+    let stranded = match risk {
+        Risk::Deadlock => Some(taken.rank),
+        Risk::Lost => Some(rival.rank),
+        _ => None,
+    };
     let mut labels = vec![
         envelope(scene, wildcard),
         format!("{}: taken", envelope(scene, taken)),
         format!("{}: could have come first", envelope(scene, rival)),
     ];
-    labels.extend(
-        (*risk == Risk::Deadlock)
-            .then(|| format!("{}: cannot take rank {}'s instead", envelope(scene, later), taken.rank)),
-    );
+    labels.extend(stranded.map(|rank| format!("{}: cannot take rank {rank}'s instead", envelope(scene, later))));
     Wording::new(EXPLANATION, message, labels)
 }

@@ -104,7 +104,7 @@ fn finding(scene: &Scene, alike: &[&Breach]) -> Option<Finding> {
 }
 
 /// One for each bug, whatever its count of ranks.
-pub fn findings(scene: &Scene, replay: &Replay) -> Vec<Finding> {
+pub fn findings(scene: &Scene, replay: &Replay, deadlocked: &[Rank]) -> Vec<Finding> {
     // An optimiser may copy a line, and a helper has many callers.
     let known = RefCell::new(FxHashMap::default());
     let bug = |breach: &&Breach| {
@@ -123,7 +123,9 @@ pub fn findings(scene: &Scene, replay: &Replay) -> Vec<Finding> {
         lines.dedup();
         (std::mem::discriminant(&breach.kind), lines)
     };
-    let mut breaches: Vec<&Breach> = replay.breaches.iter().collect();
+    let mut lost_races = replay.lost_races();
+    lost_races.retain(|race| deadlocked.binary_search(&race.parties[0].rank).is_ok());
+    let mut breaches: Vec<&Breach> = lost_races.iter().chain(replay.breaches.iter()).collect();
     // The worst that a wildcard risks stands for the rest.
     breaches.sort_by_key(|breach| matches!(breach.kind, Kind::Race(model::replay::Risk::UnknownSender)));
     let mut findings: Vec<Finding> = groups(breaches, bug).iter().filter_map(|alike| finding(scene, alike)).collect();
