@@ -6,6 +6,7 @@ mod check;
 mod ci;
 mod clusters;
 mod commands;
+mod exec;
 mod manual;
 mod matrix;
 mod programs;
