@@ -146,7 +146,6 @@ fn copy_to(sample: &[Arc<Process>], place: Place, host: &str) -> Process {
 /// The wall time, the CPU time, the peak memory in KiB, and the report.
 fn time_report(mpiscope: &Path, folder: &Path) -> Result<(Duration, f64, i64, String)> {
     let began = Instant::now();
-    #[expect(clippy::zombie_processes, reason = "wait4 reaps it")]
     let child = Command::new(mpiscope).arg("report").arg(folder).stdout(Stdio::piped()).spawn()?;
     let (pid, mut text) = (child.id(), String::new());
     child.stdout.context("no output")?.read_to_string(&mut text)?;

@@ -128,6 +128,10 @@ impl Slurm {
         self.hosts.expect_proven_deadlock(2);
     }
 
+    fn has_printed_whereabouts(&self) -> bool {
+        self.output().contains(&format!("across_nodes.c:{}", line_of("the wait")))
+    }
+
     /// Of a job that was cut short while rank 0 slept and rank 1 waited for it.
     #[track_caller]
     fn expect_whereabouts(&self) {
@@ -274,9 +278,7 @@ fn the_time_limit_leaves_a_report() {
     slurm.hosts.await_ranks();
     slurm.hosts.shell(LOGIN, "scontrol update JobId=1 EndTime=now+2");
     slurm.expect_whereabouts();
-    assert!(
-        ["DUE TO TIME LIMIT", "this is what the ranks were doing"].iter().all(|text| slurm.output().contains(text))
-    );
+    assert!(slurm.output().contains("DUE TO TIME LIMIT") && slurm.has_printed_whereabouts());
 }
 
 #[test]
@@ -293,7 +295,7 @@ fn scancel_leaves_a_report() {
         slurm.hosts.await_ranks();
         slurm.hosts.shell(LOGIN, "sleep 1; scancel 1");
         slurm.expect_whereabouts();
-        assert!(!is_printed || slurm.output().contains("this is what the ranks were doing"));
+        assert!(!is_printed || slurm.has_printed_whereabouts());
     }
 }
 
