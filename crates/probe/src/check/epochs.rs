@@ -156,6 +156,7 @@ impl Checker {
         None
     }
 
+    #[inline(never)]
     pub(super) fn before_epoch_call(&mut self, call: &Given, answer: Option<&Answer>) {
         let (stem, precedes_nothing) = (call.spec.stem, self.asserts(call, "MPI_MODE_NOPRECEDE"));
         let Some(window) = self.windows.by_handle.get_mut(&call.handle(Name::Win)) else { return };
@@ -218,6 +219,7 @@ impl Checker {
         }
     }
 
+    #[inline(never)]
     pub(super) fn after_epoch_call(&mut self, call: &Given, answer: Option<&Answer>) {
         let (stem, site, is_last) = (call.spec.stem, call.site, self.asserts(call, "MPI_MODE_NOSUCCEED"));
         let Some(window) = self.windows.by_handle.get_mut(&call.handle(Name::Win)) else { return };

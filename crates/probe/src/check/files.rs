@@ -114,6 +114,7 @@ impl Checker {
         None
     }
 
+    #[inline(never)]
     pub(super) fn before_file_call(&mut self, call: &Given) {
         let Some(scope) = self.scope(call) else { return };
         let (stem, split) = (call.spec.stem, scope.file.split.get());
@@ -135,6 +136,7 @@ impl Checker {
         });
     }
 
+    #[inline(never)]
     pub(super) fn after_file_call(&mut self, call: &Given, flight: Option<FlightId>) {
         let begun = call.spec.stem.strip_suffix("_begin").map(|stem| Split { stem, site: call.site, flight });
         if begun.is_some() || call.spec.stem.ends_with("_end") {

@@ -237,6 +237,7 @@ impl Checker {
         }
     }
 
+    #[inline(never)]
     pub(super) fn before_handles_change(&mut self, call: &Given, progress: &mut Progress) {
         for argument in call.spec.arguments {
             match argument.rule {
@@ -256,6 +257,7 @@ impl Checker {
         }
     }
 
+    #[inline(never)]
     pub(super) fn after_handles_change(
         &mut self,
         call: &Given,

@@ -102,6 +102,7 @@ impl Checker {
         Some(Plan { sought, ..Plan::on(scope.as_deref()) })
     }
 
+    #[inline(never)]
     pub(super) fn after_probe(&mut self, call: &Given, plan: &Plan, status: usize) {
         let flag = call.result(Name::Flag);
         let Some(envelope) = plan.sought.filter(|_| flag != Some(0)) else { return };
@@ -133,6 +134,7 @@ impl Checker {
         Some(plan)
     }
 
+    #[inline(never)]
     pub(super) fn before_claim(&mut self, call: &Given, plan: &Plan) {
         let message = call.handles(Name::Message, 1).next();
         if let Some(request) = message.and_then(|message| self.messages.claimed.remove(&message)) {
@@ -150,6 +152,7 @@ impl Checker {
         Some(plan)
     }
 
+    #[inline(never)]
     pub(super) fn before_attachment(&mut self, call: &Given) {
         if let Some((_, site, _)) = self.messages.attached.filter(|_| call.spec.stem == "Buffer_attach") {
             self.faults.raise(FaultKind::BsendBuffer, Gravity::Certain, call.site, |fault| {
@@ -159,6 +162,7 @@ impl Checker {
         }
     }
 
+    #[inline(never)]
     pub(super) fn after_attachment(&mut self, call: &Given, flight: Option<FlightId>) {
         match call.spec.stem {
             "Buffer_attach" if !is_automatic(call) => {
@@ -173,6 +177,7 @@ impl Checker {
     }
 
     /// How much of the buffer earlier messages still hold, only MPI knows.
+    #[inline(never)]
     pub(super) fn check_buffered_send(&mut self, site: u16, bytes: u64) {
         if self.messages.has_other_buffers {
             return;

@@ -282,7 +282,7 @@ impl Checker {
                 self.before_new_request(call);
             }
             if plan.has_work() {
-                progress.begun = self.begin_call(call, plan);
+                self.begin_call(call, plan, &mut progress.begun);
             }
         }
         self.faults.hand_over(&mut progress.raised);

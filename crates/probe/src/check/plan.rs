@@ -87,7 +87,8 @@ impl Plans {
     fn key(&self, call: &Given) -> u64 {
         let start = (self.generation << 16 | u64::from(call.site)).wrapping_mul(FACTORS[15]);
         call.words.iter().zip(call.spec.limits).zip(&FACTORS).fold(start, |key, ((&word, &limit), &factor)| {
-            key.wrapping_add((word as u64).wrapping_add(1).min(limit).wrapping_mul(factor))
+            // The rotation keeps the compiler from vector code, which is slower at this.
+            key.rotate_left(1).wrapping_add((word as u64).wrapping_add(1).min(limit).wrapping_mul(factor))
         })
     }
 }
@@ -103,6 +104,7 @@ impl Checker {
         }
     }
 
+    #[cold]
     #[inline(never)]
     fn make_plan(&mut self, call: &Given, key: u64) -> Option<Rc<Plan>> {
         self.check_arguments(call)?;

@@ -52,20 +52,18 @@ pub fn bases(call: &Given, plan: &Plan) -> Bases {
 
 impl Checker {
     #[inline]
-    pub(super) fn begin_call(&mut self, call: &Given, plan: &Plan) -> Begun {
+    pub(super) fn begin_call(&mut self, call: &Given, plan: &Plan, begun: &mut Begun) {
         if call.spec.form != Form::Persistent {
-            return self.begin(call.site, plan, &bases(call, plan), call.spec.form == Form::Blocking);
+            return self.begin(call.site, plan, &bases(call, plan), call.spec.form == Form::Blocking, begun);
         }
         // Setting up a persistent collective is a collective itself.
         if let ([step], Family::Collective | Family::Together) = (&plan.steps[..], call.spec.family) {
             self.log.begin(call.site, step, BLOCKING);
         }
-        Begun::default()
     }
 
     #[inline]
-    pub(super) fn begin(&mut self, site: u16, plan: &Plan, bases: &Bases, blocks: bool) -> Begun {
-        let mut begun = Begun::default();
+    pub(super) fn begin(&mut self, site: u16, plan: &Plan, bases: &Bases, blocks: bool, begun: &mut Begun) {
         if !plan.regions.is_empty() {
             self.admit(site, &plan.regions, bases);
             if !blocks || plan.lingers {
@@ -85,7 +83,6 @@ impl Checker {
             }
             self.log.begin(site, step, *request);
         }
-        begun
     }
 
     /// A blocking call has returned.

@@ -367,6 +367,7 @@ impl Checker {
             .map(|operation| &mut **operation)
     }
 
+    #[inline(never)]
     pub(super) fn before_start(&mut self, call: &Given, saved: &mut Handles) {
         self.save_requests(call, saved);
         for &handle in saved.iter() {
@@ -397,7 +398,8 @@ impl Checker {
                 self.faults.withdraw_at(FaultKind::RequestMisuse, Gravity::Probable, site);
             }
             // Findings name the call that has the arguments.
-            let begun = self.begin(made_at, &plan, &bases, false);
+            let mut begun = Begun::default();
+            self.begin(made_at, &plan, &bases, false, &mut begun);
             if let Some(operation) = self.sole_operation(call, handle) {
                 (operation.begun, operation.started_at) = (begun, Some(call.site));
             }
@@ -405,6 +407,7 @@ impl Checker {
     }
 
     /// Open MPI may swap a request that it still uses for a new one.
+    #[inline(never)]
     pub(super) fn after_start(&mut self, call: &Given, saved: &Handles) {
         let (array, _) = requests_of(call);
         for (index, old) in saved.iter().enumerate() {
@@ -417,6 +420,7 @@ impl Checker {
     }
 
     /// `MPI_Cancel` and `MPI_Request_free`.
+    #[inline(never)]
     pub(super) fn before_request_call(&mut self, call: &Given, saved: &mut Handles) {
         self.save_requests(call, saved);
         let Some(operation) = self.sole_operation(call, saved[0]).filter(|operation| operation.is_active) else {
@@ -439,6 +443,7 @@ impl Checker {
         }
     }
 
+    #[inline(never)]
     pub(super) fn after_request_call(&mut self, call: &Given, saved: &Handles) {
         if let (&[handle], "Request_free") = (&saved[..], call.spec.stem) {
             self.end_request(call, handle, call.requests(), End::UNAWAITED);

@@ -106,6 +106,7 @@ impl Checker {
         });
     }
 
+    #[inline(never)]
     pub(super) fn after_init(&mut self, call: &Given, recording: &mut Call, answer: Option<&Answer>) {
         let (thread, standing) = (stacks::thread_pointer(), &mut self.standing);
         if *standing.first_thread.get_or_insert(thread) == thread && !standing.is_threaded {
@@ -120,6 +121,7 @@ impl Checker {
     }
 
     /// MPI may abort or hang over what is left, so that is told ahead.
+    #[inline(never)]
     pub(super) fn before_finalize(&mut self, call: &Given) {
         let standing = &mut self.standing;
         standing.usual_thread = 0;
@@ -142,6 +144,7 @@ impl Checker {
         }
     }
 
+    #[inline(never)]
     pub(super) fn after_finalize(&mut self, call: &Given) {
         let standing = &mut self.standing;
         match call.spec.stem {

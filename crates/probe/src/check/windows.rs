@@ -102,6 +102,7 @@ impl Checker {
     }
 
     /// After `MPI_Win_create`, `MPI_Win_attach` and `MPI_Win_detach`.
+    #[inline(never)]
     pub(super) fn exchange_memory(&mut self, call: &Given, flight: Option<FlightId>) {
         let (window, base) = (self.windows.by_handle.get_mut(&call.handle(Name::Win)), call.address(Name::Base));
         let returned = match (window, flight) {
@@ -193,6 +194,7 @@ impl Checker {
         });
     }
 
+    #[inline(never)]
     pub(super) fn before_access(&mut self, call: &Given, plan: &Plan) {
         let Some(epoch) = (!plan.is_void).then(|| self.epoch_of_access(call)).flatten() else { return };
         if let Some(prepared) = &plan.access {
@@ -203,6 +205,7 @@ impl Checker {
         }
     }
 
+    #[inline(never)]
     pub(super) fn after_access(&mut self, call: &Given, begun: &mut Begun) {
         let Some(window) = self.windows.by_handle.get_mut(&call.handle(Name::Win)) else {
             return self.land_all(begun, None);
