@@ -70,19 +70,27 @@ pub unsafe fn live_frames(frame: *const usize, address: usize, max_frames: usize
     unsafe { from_caller(frame, walk) }
 }
 
+/// Whether the function that a return address leads to has a frame record of its own.
+pub fn has_frame_record(return_address: usize) -> bool {
+    with_unwinder(|unwinder| unwinder.has_frame_record(&Registers::returning_to(return_address)))
+}
+
 /// # Safety
 /// As for [`call_path`].
 #[inline(always)]
 unsafe fn from_caller<T>(frame: *const usize, walk: impl FnOnce(Registers, &mut Unwinder) -> T) -> T {
+    // SAFETY: the caller vouches for the frame.
+    with_unwinder(|unwinder| walk(unsafe { caller_of_wrapper(frame, unwinder) }, unwinder))
+}
+
+fn with_unwinder<T>(work: impl FnOnce(&mut Unwinder) -> T) -> T {
     static SHARED: Mutex<Option<Unwinder>> = Mutex::new(None);
     // The holder may be the code that a signal has interrupted, or a thread that a fork left behind.
     let (mut shared, mut spare) = (SHARED.try_lock().ok(), None);
     let unwinder = shared.as_deref_mut().unwrap_or(&mut spare).get_or_insert_default();
     crate::os::keeping_errno(|| {
         unwinder.refresh();
-        // SAFETY: the caller vouches for the frame.
-        let caller = unsafe { caller_of_wrapper(frame, unwinder) };
-        walk(caller, unwinder)
+        work(unwinder)
     })
 }
 

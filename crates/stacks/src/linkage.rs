@@ -150,12 +150,8 @@ impl Image {
             let is_word = slot.is_multiple_of(size_of::<usize>()) && self.data.iter().any(|data| data.contains(&slot));
             let (_, name) = symbols.get(entry[1] >> SYMBOL_SHIFT);
             // SAFETY: it is an aligned word of the image.
-            is_word.then(|| Import {
-                name,
-                slot: unsafe { AtomicUsize::from_ptr(slot as *mut _) },
-                is_lazy,
-                image: self,
-            })
+            let slot = is_word.then(|| unsafe { AtomicUsize::from_ptr(slot as *mut _) })?;
+            Some(Import { name, slot, is_lazy, image: self })
         };
         let entries = symbols.immediate().map(|entry| (entry, false)).chain(symbols.lazy().map(|entry| (entry, true)));
         entries.filter_map(import).collect()

@@ -101,6 +101,15 @@ impl Unwinder {
         Some((frame, caller))
     }
 
+    pub fn has_frame_record(&mut self, registers: &Registers) -> bool {
+        self.row(registers).is_some_and(|row| {
+            let counts_from_it =
+                matches!(row.cfa, CfaRule::RegisterAndOffset { register, .. } if usize::from(register.0) == FP);
+            // AArch64 saves the register only to make a record.
+            counts_from_it || cfg!(target_arch = "aarch64") && row.rules[FP].is_some()
+        })
+    }
+
     fn row(&mut self, registers: &Registers) -> Option<Row> {
         self.rows.at(registers.address(), &self.images, &self.memory)
     }

@@ -1,10 +1,18 @@
 module fields
+  implicit none
   real(8) :: density(-2:2, 3)
   integer, allocatable :: cells(:)
 end module
 
 program variables
   use fields
+  implicit none
+  interface
+    subroutine show(anything)
+      !GCC$ ATTRIBUTES NO_ARG_CHECK :: anything
+      type(*) :: anything
+    end subroutine
+  end interface
   type settings
     integer :: steps
     complex :: phase

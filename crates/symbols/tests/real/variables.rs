@@ -70,7 +70,7 @@ fn cpp_variables_from_both_compilers() {
 #[test]
 fn fortran_variables_and_shared_storage() {
     for flags in FORMS {
-        let found = brief(&format!("gfortran {flags} -w -fallow-argument-mismatch variables.f90"));
+        let found = brief(&format!("gfortran {flags} variables.f90"));
         let expected =
             ["density+8/120 [Real8]", "chosen+4/12 {0:Integer4 4:Complex8}", "kept+0/28 [Real4]", "shared+4/8 untyped"];
         assert_eq!(found[..4], expected, "{flags}");
