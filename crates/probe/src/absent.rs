@@ -4,6 +4,8 @@
 use std::ffi::CStr;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use crate::check::memory::heap;
+
 /// The names by which programs ask whether an MPI is loaded at all. The others must stay exported
 /// until one is, so that it binds to them; these are only counted, so little is lost if it does not.
 const QUESTIONS: [&CStr; 5] =
@@ -19,6 +21,7 @@ static AT_LOAD: extern "C" fn() = at_load;
 extern "C" fn at_load() {
     SEARCHING.store(true, Ordering::Relaxed);
     hide();
+    heap::begin();
 }
 
 /// The C library's start-up code in each module calls this hook for profilers, if it exists: after
@@ -26,6 +29,7 @@ extern "C" fn at_load() {
 #[unsafe(no_mangle)]
 extern "C" fn __gmon_start__() {
     hide();
+    heap::catch_up();
 }
 
 /// Catches up with the modules that have been loaded.

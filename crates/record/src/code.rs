@@ -48,6 +48,9 @@ pub struct Site {
 pub struct Code {
     pub modules: Vec<Module>,
     pub sites: Vec<Site>,
+    /// Under `check`: the memory that the sites have used.
+    #[serde(default)]
+    pub sightings: Vec<crate::memory::Sighting>,
 }
 
 /// What the kernel says a thread is doing.

@@ -75,6 +75,7 @@ coded_enum! {
         Threads,
         Sites,
         Faults,
+        Sightings,
     }
 }
 

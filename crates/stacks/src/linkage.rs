@@ -217,11 +217,12 @@ fn hide(images: &[Image], fresh: usize, marker: &CStr, at_once: &[&CStr]) -> boo
     let is_own = |symbols: &Symbols| symbols.image.code.contains(&(hide as *const () as usize));
     let (own, others): (Vec<_>, Vec<_>) = images.iter().filter_map(Symbols::of).partition(is_own);
     let Some(own) = own.first() else { return false };
-    let is_backed = |name: &CStr| others.iter().any(|other| other.definition(name).is_some());
+    // Every module refers weakly to the C library's hooks, which are no claim about the program.
+    let is_backed =
+        |name: &CStr| name.to_bytes().starts_with(b"__") || others.iter().any(|other| other.definition(name).is_some());
 
     let references = others.iter().rev().take(fresh).flat_map(|other| other.weak_references(own.image));
-    // Every module refers weakly to the C library's hooks, which are no claim about the program.
-    let references = references.filter(|(_, name)| !name.to_bytes().starts_with(b"__") && !is_backed(name));
+    let references = references.filter(|(_, name)| !is_backed(name));
     let mut words: Vec<usize> = references.map(|(slot, _)| slot).collect();
     let (found, is_first) = (is_backed(marker), fresh >= images.len());
     let exports = (0..own.count).filter(|_| found || is_first).map(|index| own.get(index));

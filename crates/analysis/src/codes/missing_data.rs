@@ -45,6 +45,9 @@ pub(super) fn findings(scene: &Scene, cause: Option<&Cause>) -> Vec<Finding> {
             Gap::Threads => "more threads called MPI than the recording holds, or one left a call without returning",
             Gap::Faults => "more calls were faulty than the recording holds",
             Gap::Sites => "MPI was called from more places than the recording holds",
+            Gap::Sightings => {
+                "buffers lay in more places than the recording holds, so not all were held against their variables"
+            }
         };
         if !ranks.is_empty() {
             let severity = if gap == Gap::Stopped { Severity::Warning } else { Severity::Note };

@@ -5,6 +5,7 @@ mod crash;
 mod faults;
 mod killed;
 mod lost_message;
+mod memory;
 pub mod missing_data;
 mod missing_finalize;
 mod oversubscribed;
@@ -58,6 +59,9 @@ pub const EXPLANATIONS: &[Explanation] = &[
     silent_node::EXPLANATION,
     oversubscribed::EXPLANATION,
     slow_rank::EXPLANATION,
+    memory::buffer_overflow::EXPLANATION,
+    memory::buffer_type::EXPLANATION,
+    memory::buffer_freed::EXPLANATION,
     missing_data::EXPLANATION,
     replayed::type_mismatch::EXPLANATION,
     replayed::truncation::EXPLANATION,
@@ -169,6 +173,7 @@ pub fn tell(scene: &Scene, diagnosis: Option<&Diagnosis>, checks: bool) -> (Vec<
     let (mut findings, verdicts): (Vec<Finding>, Vec<Verdict>) =
         stories.map(|story| (Finding { tells_fate: true, ..story.finding }, story.verdict)).unzip();
     let cause = diagnosis.map(|diagnosis| &diagnosis.cause);
+    findings.extend(memory::findings(scene));
     findings.extend(faults::findings(scene));
     if checks {
         findings.extend(faults::missing_ierror::findings(scene));

@@ -100,6 +100,14 @@ impl Scene<'_, '_> {
         place(ranks.into_iter().collect(), model::procedure(process, site), self.site_path(process, site), label)
     }
 
+    /// A call that is not MPI's, without the lines of the C++ library's headers that it went through.
+    pub fn frames_place(&self, modules: &[Module], frames: &[Frame], label: String) -> Place {
+        let mut path = self.lines(modules, frames);
+        let is_library = |line: &Location| line.file.as_ref().is_some_and(|file| file.contains("/include/c++/"));
+        path.drain(..path.iter().position(|line| !is_library(line)).unwrap_or(0));
+        place(Ranks::default(), "", path, label)
+    }
+
     pub fn thread_place(
         &self,
         ranks: &[Rank],

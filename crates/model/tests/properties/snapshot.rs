@@ -154,7 +154,7 @@ impl<'a> Probe<'a> {
         let world = Some(Place { rank: rank as u32, size: simulator.ranks.len() as u32 });
         Process {
             identity: Identity { world, ..Identity::default() },
-            code: Arc::new(Code { modules: Vec::new(), sites: probe.sites }),
+            code: Arc::new(Code { sites: probe.sites, ..Code::default() }),
             recording,
             ..Process::default()
         }

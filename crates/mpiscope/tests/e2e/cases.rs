@@ -33,21 +33,26 @@ macro_rules! cases {
 cases! {
     aborts_on_one_rank
     access_epoch_never_completed
+    allocatable_sent_in_single_precision
     arguments_refused
     bcast_root_disagrees
     both_ranks_test_forever
     buffers_misused
     call_before_init
+    callers_array_too_short
     callers_differ_under_alloca
     clean_asks_which_functions_exist
+    clean_blocks_come_and_go
     clean_collectives_in_different_order
     clean_communicators_come_and_go
     clean_errors_are_returned
     clean_exception_from_error_handler
     clean_finalize_callback_communicates
     clean_fork_system_and_exec
+    clean_fortran_storage_association
     clean_intercommunicator_roots
     clean_many_messages_outstanding
+    clean_memory_seen_as_other_types
     clean_neighbours_run_ahead
     clean_openmp_worker_sends_late
     clean_others_finalize_early
@@ -89,29 +94,37 @@ cases! {
     exits_without_finalize
     fence_skipped
     finalizes_on_bad_input
+    frame_returns_in_flight
     freed_group_starts_epoch
+    gather_into_short_heap_block
     gather_root_disagrees
     halo_skipped_f08
     ierror_left_out
     intercommunicator_wrong_remote_rank
     large_count_wrong_tag
+    last_row_runs_past_static_array
     library_loses_message
     lock_held_across_barrier
+    long_reduced_as_int
     matched_probe_then_plain_receive
     message_left_from_the_start
+    message_outgrows_vector
     neighbour_exchange_skipped
     nonblocking_reduction_skipped
     one_process_never_initialises
     optimised_and_inlined
+    overflow_under_own_allocator
     partition_never_ready
     persistent_send_not_restarted
     poll_for_missing_stop
     probe_wrong_communicator
     receive_first_mpif
     receive_first_python
+    receive_offers_too_much_room
     requests_mishandled
     ring_send_first
     rows_and_columns_in_different_order
+    section_sent_from_a_temporary
     send_to_cancelled_receive
     sender_busy_elsewhere
     session_receive_first
@@ -123,6 +136,7 @@ cases! {
     slow_rank_waits_for_a_mutex
     spawned_worker_waits_too
     split_collective_not_ended
+    status_array_too_short
     stripped_binary
     stuck_in_finalize
     suspended_rank
@@ -130,9 +144,11 @@ cases! {
     tag_counter_drift
     too_many_messages_outstanding
     two_ranks_deadlock_while_others_work
+    vector_grows_in_flight
     waitall_one_missing_f08
     waitany_workers_wait_too
     wildcard_one_result_too_many
+    window_larger_than_its_memory
     window_locks_in_opposite_order
     window_misused
     window_without_memory

@@ -62,6 +62,7 @@ impl Checker {
 
     /// The entries of an array that is significant.
     pub(super) fn array(&mut self, call: &Given, name: Name, length: i64) -> Option<Vec<i64>> {
+        self.memory.see_integers(call, name, length);
         if length > 0 {
             self.pointer(call, name)?;
         }

@@ -40,16 +40,17 @@ pub struct Region {
     /// Relative to the pointer.
     pub footprint: Footprint,
     /// `None` if the region is untyped, or has several datatypes.
-    #[allow(dead_code, reason = "for the checks of what a buffer points at")]
     pub datatype: Option<Rc<Datatype>>,
     pub role: Role,
+    /// What is written may be shorter.
+    pub is_room: bool,
     key: u64,
 }
 
 /// Names a flight. Once that has landed it names none.
 #[derive(Clone, Copy)]
 pub struct FlightId {
-    index: u32,
+    pub index: u32,
     serial: NonZeroU32,
 }
 
@@ -101,7 +102,7 @@ impl Region {
         datatype: Option<Rc<Datatype>>,
         role: Role,
     ) -> Self {
-        Self { position, label, key: FxBuildHasher.hash_one(&footprint), footprint, datatype, role }
+        Self { position, label, key: FxBuildHasher.hash_one(&footprint), footprint, datatype, role, is_room: false }
     }
 
     /// The address of its first byte, and that past its last.
@@ -204,6 +205,7 @@ impl Checker {
     #[inline]
     pub(super) fn admit(&mut self, site: u16, regions: &[Rc<Region>], bases: &Bases) {
         for (position, (region, &base)) in regions.iter().zip(bases).enumerate() {
+            self.memory.see_region(site, region, base);
             let (start, end) = region.span(base);
             for (other, &other_base) in regions[..position].iter().zip(bases) {
                 let (other_start, other_end) = other.span(other_base);
@@ -273,6 +275,7 @@ impl Checker {
         let checksum = if region.role == Role::Read { buffers.checksums.take(site, region, base) } else { None };
         buffers.flights[index as usize] =
             Some(Flight { serial, site, base, region: Rc::clone(region), checksum, place });
+        self.memory.hold(index, site, region, base);
         Some(FlightId { index, serial })
     }
 
@@ -284,6 +287,7 @@ impl Checker {
             return;
         };
         buffers.vacant.push(id.index);
+        let ended_at = if self.memory.let_go(id.index) { ended_at } else { None };
         let (start, end) = flight.region.span(flight.base);
         if let Some(index) = buffers.indices.get_mut(flight.region.role as usize) {
             index.remove(Span { start, end, flight: id.index }, flight.place);

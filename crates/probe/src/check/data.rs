@@ -11,7 +11,7 @@ use super::buffers::{Region, Role};
 use super::datatypes::{Datatype, Footprint};
 use super::handles::Detail;
 use super::plan::Plan;
-use super::spec::{Given, Name};
+use super::spec::{Family, Given, Name};
 
 /// No data lies at a lower address.
 const LOWEST_ADDRESS: i64 = 4096;
@@ -104,7 +104,10 @@ impl Checker {
                     format!("writes some bytes of `{label}` twice: its datatype or displacements overlap")
                 });
             }
-            plan.regions.push(Rc::new(Region::new(position, label, footprint, datatype, role)));
+            let mut region = Region::new(position, label, footprint, datatype, role);
+            region.is_room =
+                role == Role::Written && matches!(call.spec.family, Family::Message | Family::Claim | Family::File);
+            plan.regions.push(Rc::new(region));
         }
     }
 

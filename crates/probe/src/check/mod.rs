@@ -17,6 +17,7 @@ mod forward;
 mod handles;
 mod left_overs;
 mod log;
+pub mod memory;
 mod messages;
 mod operations;
 mod plan;
@@ -62,6 +63,7 @@ pub struct Checker {
     plans: plan::Plans,
     requests: requests::Requests,
     buffers: buffers::Buffers,
+    memory: memory::Memory,
     messages: messages::Messages,
     windows: windows::Windows,
 }
@@ -113,6 +115,7 @@ pub fn set_up(mpi: &Mpi, segment: &'static Segment, annex: Option<&'static Annex
         plans: plan::Plans::new(),
         requests: requests::Requests::default(),
         buffers: buffers::Buffers::new(),
+        memory: memory::Memory::new(),
         messages: messages::Messages::default(),
         windows: windows::Windows::default(),
     };
@@ -138,6 +141,7 @@ pub unsafe fn intercept(entry: Entry, frame: *const usize, hook: &mut dyn Hook, 
         is_nested: false,
         status: 0,
         own_status: MaybeUninit::uninit(),
+        own_statuses: memory::StatusRoom::new(),
         answer: None,
         progress: ManuallyDrop::new(Progress::default()),
     };
@@ -160,6 +164,7 @@ struct Checked<'a> {
     /// What MPI gets as its status argument.
     status: usize,
     own_status: MaybeUninit<[u64; LARGEST_STATUS / 8]>,
+    own_statuses: memory::StatusRoom,
     answer: Option<Box<Answer>>,
     /// Its counted references may be dropped only under the lock, so an exception leaks them.
     progress: ManuallyDrop<Progress>,
@@ -205,6 +210,8 @@ impl Hook for Checked<'_> {
         checker.before(&call, recording, &mut self.progress, self.answer.as_deref());
         if call.spec.family == Family::Probe && self.status == call.mpi.abi.status_ignore {
             self.status = self.own_status.as_mut_ptr().expose_provenance();
+        } else if self.status == call.mpi.abi.status_ignore {
+            self.status = checker.memory.statuses_for(&call, self.progress.plan.as_deref(), &mut self.own_statuses);
         }
         wait
     }
@@ -259,6 +266,7 @@ fn ask(call: &Given) -> Option<Answer> {
 impl Checker {
     #[inline]
     fn before(&mut self, call: &Given, recording: &mut Call, progress: &mut Progress, answer: Option<&Answer>) {
+        self.memory.enter(call, recording);
         if self.may_call(call, recording) {
             progress.plan = self.plan(call);
         }
@@ -285,6 +293,7 @@ impl Checker {
                 self.begin_call(call, plan, &mut progress.begun);
             }
         }
+        self.memory.place_all(recording);
         self.faults.hand_over(&mut progress.raised);
     }
 
@@ -328,6 +337,7 @@ impl Checker {
         if call.spec.family == Family::Finalize {
             self.after_finalize(call);
         }
+        self.memory.leave(call, recording, progress.plan.as_deref(), status);
         self.faults.accept_raised();
     }
 

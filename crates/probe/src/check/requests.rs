@@ -329,6 +329,9 @@ impl Checker {
             end.outcome = Outcome::Freed;
         }
         let is_done = end.outcome == Outcome::Done;
+        if let (true, Some(flight)) = (is_done, operation.begun.flights[0]) {
+            self.memory.complete(call.mpi, flight.index, end.status);
+        }
         self.land_all(&mut operation.begun, is_done.then_some(call.site));
         self.end_steps(call, plan, &operation.begun, end);
         if self.windows.has_memory() && is_done {

@@ -59,7 +59,7 @@ fn quick_bucket(key: u32, size: usize) -> usize {
 }
 
 /// A large array, without a copy on the program's stack.
-fn boxed_array<T: Clone + Default, const N: usize>() -> Box<[T; N]> {
+pub fn boxed_array<T: Clone + Default, const N: usize>() -> Box<[T; N]> {
     vec![T::default(); N].into_boxed_slice().try_into().unwrap_or_else(|_| unreachable!("the length is N"))
 }
 

@@ -3,6 +3,7 @@
 use std::hash::BuildHasher;
 
 use mpi_api::modules::{Owner, owner};
+use record::memory::{Home, Sighting};
 use record::segment::{DEFINITION_BYTES, Definition};
 use record::{Checkpoint, Frame, Gap, Site};
 use rustc_hash::{FxBuildHasher, FxHashMap};
@@ -22,6 +23,7 @@ const CHECKS: usize = 32;
 const SHORT_FRAMES: usize = 4;
 /// Kept for one site without frames per procedure.
 const RESERVED_BYTES: usize = 48 << 10;
+const SIGHTING_BYTES: usize = DEFINITION_BYTES / 4;
 const PYTHON_SITES: usize = 4 << 10;
 
 /// A path, as it lies on one stack at one depth.
@@ -66,6 +68,11 @@ pub struct Sites {
     python: FxHashMap<u64, u16>,
     pub modules: ModuleTable,
     defined_modules: usize,
+    /// For each site, a hash of its procedure and innermost frame.
+    lines: Vec<u64>,
+    /// The most bytes that a recorded sighting spans, by a hash of the rest of it.
+    sighted: FxHashMap<u64, u64>,
+    sighting_bytes: usize,
 }
 
 impl Sites {
@@ -79,6 +86,9 @@ impl Sites {
             python: FxHashMap::default(),
             modules: ModuleTable::default(),
             defined_modules: 0,
+            lines: Vec::new(),
+            sighted: FxHashMap::default(),
+            sighting_bytes: 0,
         }
     }
 
@@ -190,13 +200,11 @@ impl Recorder {
             self.segment.note_gap(Gap::Sites);
             return self.define_site(entry, Vec::new());
         }
-        let sites = &mut self.sites;
         if !frames.is_empty() {
-            for module in &sites.modules.modules()[sites.defined_modules..] {
-                assert!(self.segment.define(&Definition::Module(module.clone())), "no room for a module's name");
-                sites.defined_modules += 1;
-            }
+            self.define_modules();
         }
+        let sites = &mut self.sites;
+        sites.lines.push(sites.key(entry, &frames[..frames.len().min(1)]));
         let definition = Definition::Site(Site { procedure: entry.name().into(), key, frames });
         assert!(self.segment.define(&definition), "no room for a call site");
         let site = u16::try_from(sites.keys.len()).expect("the room for definitions holds fewer sites");
@@ -206,6 +214,52 @@ impl Recorder {
         });
         sites.by_key.insert(key, site);
         site
+    }
+
+    fn define_modules(&mut self) {
+        let sites = &mut self.sites;
+        for module in &sites.modules.modules()[sites.defined_modules..] {
+            assert!(self.segment.define(&Definition::Module(module.clone())), "no room for a module's name");
+            sites.defined_modules += 1;
+        }
+    }
+
+    /// Sightings leave most of the room to sites, and the doubtful ones leave some to the others.
+    pub fn define_sighting(&mut self, sighting: Sighting) {
+        let Sighting { site, argument, usage, extent, basic, home, holders, loss } = &sighting;
+        let is_finding = loss.is_some() || holders.is_empty() && matches!(home, Home::Block { .. });
+        // Many paths lead to one line, and what it does with one variable needs saying only for the longest.
+        let what = holders.is_empty().then_some((home, extent.has_gaps, extent.joined));
+        let key =
+            FxBuildHasher.hash_one((self.sites.lines[*site as usize], argument, usage, basic, what, holders, loss));
+        let is_covered = self.sites.sighted.get(&key).is_some_and(|&bytes| bytes >= extent.bytes || what.is_none());
+        if is_covered {
+            return;
+        }
+        let before = self.segment.defined_bytes();
+        if before > DEFINITION_BYTES - RESERVED_BYTES || !is_finding && self.sites.sighting_bytes > SIGHTING_BYTES {
+            return self.segment.note_gap(Gap::Sightings);
+        }
+        self.sites.sighted.insert(key, extent.bytes);
+        self.define_modules();
+        self.segment.define(&Definition::Sighting(sighting));
+        self.sites.sighting_bytes += self.segment.defined_bytes() - before;
+    }
+
+    pub fn modules(&mut self) -> &mut ModuleTable {
+        &mut self.sites.modules
+    }
+
+    pub fn owner_of(&mut self, address: usize) -> Option<Owner> {
+        self.sites.modules.frame(address).map(|frame| self.sites.owner(&frame))
+    }
+
+    /// The module and the address in its file, if the module is the program's own.
+    pub fn in_program(&mut self, address: usize) -> Option<(u32, u64)> {
+        match self.sites.modules.frame(address).filter(|frame| self.sites.owner(frame) == Owner::Program)? {
+            Frame::Native { module, address } => Some((module, address)),
+            Frame::Script { .. } => None,
+        }
     }
 
     /// What identifies a site, and its procedure, in every process.

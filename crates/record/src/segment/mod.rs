@@ -72,6 +72,7 @@ impl Annex {
 pub enum Definition {
     Module(Module),
     Site(Site),
+    Sighting(crate::memory::Sighting),
 }
 
 impl Segment {

@@ -142,6 +142,7 @@ impl Reader {
             match definition {
                 Definition::Module(module) => Arc::make_mut(&mut self.code).modules.push(module),
                 Definition::Site(site) => Arc::make_mut(&mut self.code).sites.push(site),
+                Definition::Sighting(sighting) => Arc::make_mut(&mut self.code).sightings.push(sighting),
             }
         }
     }

@@ -84,6 +84,7 @@ fn predefined(name: &'static str, size: i64) -> Datatype {
         footprint,
         element: Some((name, group)),
         is_predefined: true,
+        may_join: false,
     }
 }
 

@@ -32,6 +32,8 @@ pub struct Datatype {
     /// The one predefined type that it is made of, if there is one: its name, and its group for reductions.
     pub element: Option<(&'static str, Group)>,
     pub is_predefined: bool,
+    /// It has displacements in bytes, which may lead from one variable to another.
+    pub may_join: bool,
 }
 
 /// Only for a datatype that MPI has just made.
@@ -57,7 +59,7 @@ impl Datatype {
     /// One of which only the extents are known.
     pub fn opaque(extents: Extents) -> Self {
         let footprint = Footprint::within(extents.bounds, extents.size);
-        Self { extents, pattern: None, footprint, element: None, is_predefined: false }
+        Self { extents, pattern: None, footprint, element: None, is_predefined: false, may_join: true }
     }
 
     /// The only basic type in it.
@@ -104,7 +106,9 @@ pub fn derive(call: &Given, extents: Extents, handles: &Handles) -> Datatype {
     let opaque = Datatype::opaque(extents);
     let Some((pattern, element, footprint)) = derived else { return opaque };
     let footprint = footprint.filter(Footprint::is_exact).unwrap_or(opaque.footprint);
-    Datatype { extents, pattern, footprint, element, is_predefined: false }
+    let in_bytes = call.spec.stem.contains("hvector") || call.spec.stem.contains("hindexed");
+    let may_join = in_bytes || known(call.handle(Name::Oldtype)).is_none_or(|old| old.may_join);
+    Datatype { extents, pattern, footprint, element, is_predefined: false, may_join }
 }
 
 type Derived = (Option<Rc<Pattern>>, Option<(&'static str, Group)>, Option<Footprint>);
