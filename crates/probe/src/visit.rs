@@ -77,7 +77,7 @@ pub unsafe fn intercept<H: Hook>(
     let lines = if thread.probe().python && !is_nested { python_lines(here.return_address) } else { None };
     let mut _interruption = None;
     if is_nested || thread.slot.get() == NO_THREAD_SLOT {
-        let Some(interruption) = admit(thread, here) else { return forward(hook) };
+        let Some(interruption) = admit(thread, here.frame, here.return_address, entry) else { return forward(hook) };
         _interruption = Some(interruption);
     }
     let is_counted = !crate::bindings::is_own_call(entry, here.return_address);
@@ -233,7 +233,9 @@ impl Drop for Interruption {
 
 /// Finds a slot for a thread's first call, or for one made during another. `None` if it is not to be recorded.
 #[inline(never)]
-fn admit(thread: &'static Thread, here: Outer) -> Option<Interruption> {
+fn admit(thread: &'static Thread, frame: usize, return_address: usize, entry: Entry) -> Option<Interruption> {
+    // Passed whole, it would live in memory, and the callers would stall on copying it.
+    let here = Outer { frame, return_address, entry };
     let outer = thread.outer.get();
     let mut interrupted = None;
     if thread.is_recording() {

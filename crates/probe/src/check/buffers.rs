@@ -255,7 +255,7 @@ impl Checker {
     }
 
     /// MPI keeps the buffer beyond the call. `None` if there are too many to watch.
-    #[inline]
+    #[inline(always)]
     pub(super) fn take_off(&mut self, site: u16, base: usize, region: &Rc<Region>) -> Option<FlightId> {
         let buffers = &mut self.buffers;
         let index = match buffers.vacant.pop() {

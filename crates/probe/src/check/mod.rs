@@ -139,18 +139,16 @@ pub unsafe fn intercept(entry: Entry, frame: *const usize, hook: &mut dyn Hook, 
         entry,
         words,
         is_nested: false,
-        status: 0,
+        status: spec.status.map_or(0, |position| words[position] as usize),
         own_status: MaybeUninit::uninit(),
         own_statuses: memory::StatusRoom::new(),
         answer: None,
         progress: ManuallyDrop::new(Progress::default()),
     };
-    let position = spec.status;
-    checked.status = position.map_or(0, |position| words[position] as usize);
     // SAFETY: by this function's contract. The status is the program's, or room that outlives the call.
     unsafe {
         visit::intercept(entry, frame, &mut checked, &|checked| {
-            forward::forward(entry.next(), spec, words, position.map(|position| (position, checked.status)))
+            forward::forward(entry.next(), spec, words, checked.status)
         })
     }
 }

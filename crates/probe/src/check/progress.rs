@@ -43,11 +43,8 @@ impl End {
 
 #[inline]
 pub fn bases(call: &Given, plan: &Plan) -> Bases {
-    let mut bases = [0; MOST_REGIONS];
-    for (base, region) in bases.iter_mut().zip(&plan.regions) {
-        *base = call.words[region.position] as usize;
-    }
-    bases
+    let base = |index: usize| plan.regions.get(index).map_or(0, |region| call.words[region.position] as usize);
+    [base(0), base(1), base(2)]
 }
 
 impl Checker {

@@ -69,6 +69,8 @@ pub struct Requests {
     spare: Vec<Box<Operation>>,
     /// MPI has accepted a request whose making the probe did not see.
     has_strangers: bool,
+    /// Some operations have shared a handle.
+    has_shared: bool,
     /// For calls that have none.
     no_plan: Rc<Plan>,
 }
@@ -152,22 +154,15 @@ impl Checker {
             plan = self.plan_rounds(call, plan);
         }
         let mut operation = self.requests.spare.pop().unwrap_or_default();
-        *operation = Operation {
-            made_at: call.site,
-            started_at: (!is_persistent).then_some(call.site),
-            is_active: !is_persistent,
-            is_persistent,
-            family: call.spec.family,
-            is_cancelled: false,
-            is_doubtful: false,
-            is_blurred: false,
-            awaited_at: None,
-            overwritten_at: None,
-            address,
-            bases: bases(call, &plan),
-            plan,
-            begun: progress.begun,
-        };
+        // Field by field: the processor would stall on copying a whole one that has just been written.
+        (operation.made_at, operation.started_at) = (call.site, (!is_persistent).then_some(call.site));
+        (operation.is_active, operation.is_persistent) = (!is_persistent, is_persistent);
+        (operation.is_cancelled, operation.is_doubtful, operation.is_blurred) = (false, false, false);
+        (operation.awaited_at, operation.overwritten_at) = (None, None);
+        (operation.family, operation.address) = (call.spec.family, address);
+        operation.bases = bases(call, &plan);
+        operation.plan = plan;
+        operation.begun = progress.begun;
         if handle == call.mpi.request_null {
             return self.end_round(call, &mut operation, End::UNAWAITED);
         }
@@ -177,6 +172,7 @@ impl Checker {
         }
         requests.live += 1;
         let operations = &mut requests.holders.entry(handle).or_default().operations;
+        requests.has_shared |= !operations.is_empty();
         match operations.back_mut() {
             Some(newest) if newest.address == address || newest.address == 0 => {
                 (newest.address, operation.address) = (0, 0)
@@ -223,7 +219,7 @@ impl Checker {
         if call.spec.stem.starts_with("Request") {
             return (0..completed).filter_map(handle_at).for_each(|handle| self.release_buffers(handle));
         }
-        if completed > 1 {
+        if completed > 1 && self.requests.has_shared {
             for handle in (0..completed).filter_map(handle_at).filter(|&handle| call.mpi.is_settled(handle)) {
                 self.requests.holders.get_mut(&handle).into_iter().for_each(|holder| holder.mentions += 1);
             }
@@ -281,7 +277,7 @@ impl Checker {
         self.requests.holders.get_mut(&handle)?.operations.pop_front()
     }
 
-    #[inline]
+    #[inline(always)]
     fn end_request(&mut self, call: &Given, handle: usize, address: usize, end: End) {
         let Some(mut operation) = self.take_operation(handle, address, call.site) else {
             self.requests.has_strangers |= !call.mpi.is_settled(handle) && !self.requests.holders.contains_key(&handle);
@@ -311,7 +307,7 @@ impl Checker {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn end_round(&mut self, call: &Given, operation: &mut Operation, mut end: End) {
         let plan = &*operation.plan;
         if std::mem::take(&mut operation.is_cancelled) {
