@@ -76,7 +76,7 @@ pub fn role(process: &Process, stacks: &Stacks, thread: &ThreadStack) -> Role {
         |kind| owners().any(|owner| owner == kind) && owners().all(|owner| [kind, Owner::System].contains(&owner));
     if thread.born_in_init && !thread.frames.is_empty() && !has_own_code(&thread.frames)
         || is_only(Owner::Mpi)
-        || is_only(Owner::ThreadPool) && (thread.complete || is_asleep)
+        || is_only(Owner::ThreadPool) && (is_asleep || thread.complete && spins_idly(stacks, thread))
     {
         Role::Background
     } else if is_asleep && is_in_pool(stacks, thread) {
@@ -84,6 +84,17 @@ pub fn role(process: &Process, stacks: &Stacks, thread: &ThreadStack) -> Role {
     } else {
         Role::Own
     }
+}
+
+/// A task whose last act is a call leaves no frame of its own, so a worker that is anywhere but in
+/// its pool's code has a task, after which the next may call MPI.
+fn spins_idly(stacks: &Stacks, thread: &ThreadStack) -> bool {
+    let pool = |frame: &Frame| match frame {
+        Frame::Native { module, .. } if owner_of(&stacks.modules, frame) == Owner::ThreadPool => Some(*module),
+        _ => None,
+    };
+    let innermost = thread.frames.first().and_then(pool);
+    thread.state == ThreadState::Running && thread.frames.iter().filter_map(pool).all(|pool| Some(pool) == innermost)
 }
 
 fn is_in_pool(stacks: &Stacks, thread: &ThreadStack) -> bool {
@@ -130,12 +141,15 @@ pub fn company(process: &Process) -> Company {
     companions(process).first().map_or(least, |&(company, _)| company.max(least))
 }
 
+/// The threads that run the program's code, or wait for it, outside MPI's.
+pub fn own_threads<'a>(process: &Process, stacks: &'a Stacks) -> impl Iterator<Item = &'a ThreadStack> {
+    stacks.threads.iter().filter(move |thread| !matches!(role(process, stacks, thread), Role::InMpi | Role::Background))
+}
+
 /// The thread that best tells what a rank is doing outside MPI's code: one that works, before one
 /// that has called MPI, before one that waits for other threads.
 pub fn telling_thread<'a>(process: &Process, stacks: &'a Stacks) -> Option<&'a ThreadStack> {
-    let is_own =
-        |thread: &&ThreadStack| matches!(role(process, stacks, thread), Role::Own | Role::CalledBack | Role::Parked);
-    stacks.threads.iter().filter(is_own).min_by_key(|thread| {
+    own_threads(process, stacks).min_by_key(|thread| {
         let works = matches!(thread.state, ThreadState::Running | ThreadState::FileIo) && !is_in_pool(stacks, thread);
         (!works, !process.recording.threads.iter().any(|caller| caller.tid == thread.tid), thread.tid)
     })
@@ -147,7 +161,8 @@ mod tests {
 
     use super::*;
 
-    const MODULES: [&str; 5] = ["/solver", "/libc.so.6", "/libmpi.so.40", "/libgomp.so.1", "/libmpiscope_probe.so"];
+    const MODULES: [&str; 6] =
+        ["/solver", "/libopenblas.so.0", "/libc.so.6", "/libmpi.so.40", "/libgomp.so.1", "/libmpiscope_probe.so"];
     const BLOCKED: &[&str] = &["/libmpi.so.40", "/libmpiscope_probe.so", "/solver"];
 
     fn company_of(level: ThreadLevel, threads: &[(ThreadState, &[&str])]) -> Company {
@@ -181,6 +196,15 @@ mod tests {
         assert_eq!(beside(ThreadLevel::Multiple, Running, &[]), Company::Working);
         assert_eq!(beside(ThreadLevel::Single, Running, &["/solver", "/libgomp.so.1"]), Company::Working);
         assert_eq!(beside(ThreadLevel::Funneled, Running, &["/solver"]), Company::Harmless);
+    }
+
+    #[test]
+    fn a_task_that_has_left_no_frame_is_no_idle_worker() {
+        use ThreadState::*;
+        for (state, callee) in [(Sleeping, "/libc.so.6"), (Running, "/libc.so.6"), (Running, "/libopenblas.so.0")] {
+            let threads = [(Running, BLOCKED), (state, &[callee, "/libgomp.so.1", "/libc.so.6"][..])];
+            assert_eq!(company_of(ThreadLevel::Multiple, &threads), Company::Dormant, "{callee}");
+        }
     }
 
     #[test]

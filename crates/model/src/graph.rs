@@ -6,7 +6,7 @@ use petgraph::visit::{Dfs, NodeFiltered};
 use record::{Life, OperationKind, Phase, Process, Wait};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::{Matching, Model, Need, Rank, is_send};
+use crate::{Matching, Model, Need, Rank, is_send, procedure};
 
 /// Every library sends this much without waiting for the receiver.
 const SURELY_BUFFERED_BYTES: u64 = 1024;
@@ -81,6 +81,20 @@ pub fn awaited_by(process: &Process, stance: Stance) -> Vec<u32> {
             .filter_map(|(index, operation)| operation.polled_at.map(|_| index))
             .collect(),
         Stance::Active | Stance::Finished => Vec::new(),
+    }
+}
+
+/// Whether the call that waits or tests for an operation would succeed on that one's completion.
+fn ends_wait_alone(process: &Process, operation: u32) -> bool {
+    let recording = &process.recording;
+    let mut waits = recording.threads.iter().filter(|thread| matches!(thread.wait, Wait::All | Wait::Any));
+    match (waits.next(), waits.next()) {
+        (Some(only), None) => only.wait == Wait::Any,
+        (None, _) => {
+            let polled_at = recording.operations.get(operation as usize).and_then(|operation| operation.polled_at);
+            polled_at.is_some_and(|site| !procedure(process, site).ends_with("all"))
+        }
+        _ => false,
     }
 }
 
@@ -173,6 +187,12 @@ impl Model<'_> {
         };
         if !awaited.iter().all(is_as_good_as_done) {
             awaited.retain(|index| !is_as_good_as_done(index));
+        }
+        // A matched operation that would end the wait by itself leaves the others no part in it.
+        let is_overdue =
+            |&index: &u32| self.prospect(rank, index).matching == Matching::Matched && ends_wait_alone(process, index);
+        if awaited.iter().any(is_overdue) {
+            awaited.retain(is_overdue);
         }
         awaited
     }

@@ -27,6 +27,9 @@ pub(super) fn tell(scene: &Scene, failure: Failure, process: &Process, signal: i
     finding.places.extend(scene.whereabouts(&[rank], "the first rank to fail".into()));
     let next = match call {
         Some(_) => "check that call's buffers, counts and handles, and the buffers of pending requests".into(),
+        None if signal == "SIGABRT" => {
+            format!("look above for rank {rank}'s message: a failed assertion, an uncaught exception or a damaged heap")
+        }
         None => format!("debug rank {rank} at that line; `-g -fsanitize=address` finds most memory errors"),
     };
     let summary = format!("likely your program: rank {rank} crashed with {signal}{inside}");

@@ -1,9 +1,9 @@
 use finding::{Severity, VerdictKind};
 use model::Rank;
-use record::{INVALID, OperationKind, Process, UNKNOWN_BYTES, Wait};
+use record::{Process, Wait};
 
-use super::{Explanation, Story, likely};
-use crate::diagnosis::{End, Failure};
+use super::{Explanation, Story, asides, likely};
+use crate::diagnosis::failure::{self, End, Failure, Mistake};
 use crate::scene::{Scene, words};
 
 pub const EXPLANATION: Explanation = Explanation {
@@ -22,41 +22,28 @@ A rank ended before `MPI_Finalize`, and its own code did not choose to.
 The job keeps its exit status.",
 };
 
-/// What the library must have rejected in the call that a rank was in.
-fn mistake(scene: &Scene, rank: Rank, process: &Process) -> Option<(String, Vec<finding::Place>)> {
-    let call = process.recording.threads.iter().find(|thread| thread.wait != Wait::Outside)?;
-    let logged = process.recording.history.iter().rev().take(2).take_while(|logged| logged.site == call.site);
-    let invalid =
-        logged.take(if model::procedure(process, call.site).contains("endrecv") { 2 } else { 1 }).find_map(|logged| {
-            [(logged.peer, "rank"), (logged.tag, "tag")]
-                .into_iter()
-                .find(|&(value, _)| value == INVALID)
-                .map(|(_, what)| what)
-        });
-    if let Some(what) = invalid {
-        return Some((format!("was given an invalid {what}"), Vec::new()));
-    }
-    scene.holding_up(rank).into_iter().filter(|pending| pending.operation.kind == OperationKind::Receive).find_map(
-        |pending| {
-            let message = &scene.model.traffic.messages[scene.prospect(pending).message?.0 as usize];
-            let (room, size) = (pending.operation.bytes, message.bytes);
-            // Only the latest message's size is kept.
-            (message.count == 1 && size != UNKNOWN_BYTES && size > room).then_some(())?;
-            let sender = scene.job.process(message.source)?;
-            let places = vec![
-                scene.place([rank], pending.process, pending.operation.site, format!("room for {room} bytes")),
-                scene.place([message.source], sender, message.site?, scene.describe_message(message, 1)),
+/// What the call did wrong, and the places that show it.
+fn mistake(scene: &Scene, rank: Rank) -> Option<(String, Vec<finding::Place>)> {
+    Some(match failure::mistake(scene.model, rank)? {
+        Mistake::Invalid(argument) => (format!("was given an invalid {argument}"), Vec::new()),
+        Mistake::Truncation(receive, message) => {
+            let receive = scene.pending(rank, receive)?;
+            let (room, size) = (receive.operation.bytes, message.bytes);
+            let places = [
+                Some(scene.place([rank], receive.process, receive.operation.site, format!("room for {room} bytes"))),
+                scene.sending(message, scene.describe_message(message, 1)),
             ];
-            Some((format!("got {size} bytes from rank {}, with room for {room}", message.source), places))
-        },
-    )
+            let what = format!("got {size} bytes from rank {}, with room for {room}", message.source);
+            (what, places.into_iter().flatten().chain(asides(scene, &[rank])).collect())
+        }
+    })
 }
 
 pub(super) fn tell(scene: &Scene, failure: Failure, process: &Process) -> Story {
     let rank = failure.rank;
     let call = process.recording.threads.iter().find(|thread| thread.wait != Wait::Outside);
     let procedure = call.map_or("MPI", |call| model::procedure(process, call.site));
-    let mistake = mistake(scene, rank, process);
+    let mistake = mistake(scene, rank);
     let is_local = call.is_some_and(|call| call.wait == Wait::Local);
     let (kind, message, next) = match (failure.end, &mistake) {
         (_, Some((what, _))) => (

@@ -35,10 +35,14 @@ pub(super) fn tell(scene: &Scene, culprits: &[Rank], waiters: &[Rank]) -> Story 
     finding
         .places
         .extend(groups.iter().take(MOST_GROUPS).filter_map(|group| scene.whereabouts(group, scene.doing(group[0]))));
+    finding.places.extend(scene.other_threads(groups[0][0]).into_iter().take(MOST_GROUPS));
+    let is_outside = |party| {
+        let mut threads = scene.job.process(party).into_iter().flat_map(|process| &process.recording.threads);
+        culprits.binary_search(&party).is_ok() && threads.all(|thread| thread.wait == record::Wait::Outside)
+    };
     let needs_sender = |pending: &crate::scene::Pending| {
         let prospect = scene.prospect(*pending);
-        prospect.possible.is_none()
-            && matches!(prospect.parties, Some(model::Need::One(party)) if culprits.binary_search(&party).is_ok())
+        prospect.possible.is_none() && matches!(prospect.parties, Some(model::Need::One(party)) if is_outside(party))
     };
     let is_all_matched = |rank: &&Rank| scene.holding_up(**rank).iter().all(needs_sender);
     if let Some(pending) =

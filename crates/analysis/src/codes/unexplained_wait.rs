@@ -1,6 +1,7 @@
 use finding::{Severity, VerdictKind};
-use model::Rank;
+use model::{Message, Rank};
 
+use super::unreceived_message::unclaimed;
 use super::{Explanation, MOST_GROUPS, Story, asides, likely};
 use crate::scene::{Scene, words};
 
@@ -29,9 +30,26 @@ pub(super) fn tell(scene: &Scene, stalled: &[Rank]) -> Story {
     finding.places.extend(
         groups.iter().take(MOST_GROUPS).filter_map(|group| scene.whereabouts(group, "has not returned".into())),
     );
+    // `MPI_Buffer_detach` waits until the buffered messages have left.
+    let is_buffered = |message: &Message| {
+        let sender = scene.job.process(message.source).filter(|_| stalled.binary_search(&message.source).is_ok());
+        sender
+            .zip(message.site)
+            .is_some_and(|(sender, site)| model::procedure(sender, site).to_lowercase().contains("bsend"))
+    };
+    let buffered = unclaimed(scene).into_iter().filter(|(message, _)| is_buffered(message)).take(MOST_GROUPS);
+    let sends: Vec<_> = buffered
+        .filter_map(|(message, count)| {
+            scene.sending(message, format!("{}: not received", scene.describe_message(message, count)))
+        })
+        .collect();
+    let next = match sends.is_empty() {
+        true => "check that every process which must take part makes that call, with matching arguments",
+        false => "receive the buffered messages before anything that waits for their sender",
+    };
+    finding.places.extend(sends);
     let others: Vec<Rank> = scene.job.all_ranks().filter(|rank| stalled.binary_search(rank).is_err()).collect();
     finding.places.extend(asides(scene, &others));
     let summary = "likely your program: every rank waits, though the recording does not show for whom".into();
-    let next = "check that every process which must take part makes that call, with matching arguments".into();
-    Story { finding, verdict: likely(VerdictKind::Application, stalled, summary, next) }
+    Story { finding, verdict: likely(VerdictKind::Application, stalled, summary, next.into()) }
 }

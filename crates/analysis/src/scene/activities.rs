@@ -1,8 +1,8 @@
 //! What each rank is doing, with ranks that do the same thing in one group.
 
-use finding::{Activity, Event, Location, Place};
+use finding::{Activity, Event, Location, Place, counted};
 use model::{Matching, Rank, Stance};
-use record::{Call, Life, OperationKind, Phase, Process, SiteId, Stacks, ThreadStack, Wait};
+use record::{Call, Life, OperationKind, Phase, Process, SiteId, Stacks, ThreadStack, ThreadState, Wait};
 use rustc_hash::FxHashSet;
 
 use super::stacks::{signature, state_words};
@@ -127,6 +127,22 @@ impl<'a> Scene<'_, 'a> {
             Spot::Thread(stacks, thread) => self.thread_place(group, process, stacks, thread, label),
             Spot::Unknown => return None,
         })
+    }
+
+    /// The places of a rank's threads besides its [`Self::whereabouts`], which may only be waiting for them.
+    pub fn other_threads(&self, rank: Rank) -> Vec<Place> {
+        let (Some(process), Spot::Thread(stacks, shown)) = (self.job.process(rank), self.spot(rank)) else {
+            return Vec::new();
+        };
+        let place = |group: &Vec<&ThreadStack>| {
+            let label = format!("{}: {}", counted(group.len() as u64, "other thread"), state_words(stacks, group[0]));
+            let place = self.thread_place(&[rank], process, stacks, group[0], label);
+            // Beside a thread that works, those that wait are no news.
+            Place { aside: shown.state != ThreadState::Futex, ..place }
+        };
+        let mut alike = groups(threads::own_threads(process, stacks), |thread| signature(process, stacks, thread));
+        alike.retain(|group| group.iter().all(|thread| thread.tid != shown.tid));
+        alike.iter().map(place).filter(|place| !place.path.is_empty()).collect()
     }
 
     fn path(&self, rank: Rank, process: &Process) -> Vec<Location> {

@@ -1,7 +1,7 @@
 //! Call paths as the program's author knows them: without MPI's frames and the runtime's.
 
 use finding::{Location, Place, Ranks};
-use model::Rank;
+use model::{Message, Rank};
 use mpi_api::modules::Owner;
 use record::{Frame, Module, Process, SiteId, Stacks, ThreadStack};
 
@@ -108,6 +108,11 @@ impl Scene<'_, '_> {
         place(Ranks::default(), "", path, label)
     }
 
+    /// Where a message was sent.
+    pub fn sending(&self, message: &Message, label: String) -> Option<Place> {
+        Some(self.place([message.source], self.job.process(message.source)?, message.site?, label))
+    }
+
     pub fn thread_place(
         &self,
         ranks: &[Rank],
@@ -129,15 +134,22 @@ impl Scene<'_, '_> {
     /// The shortest way to point at a site: `solver.c:19`.
     pub fn position(&self, process: &Process, site: SiteId) -> Option<Location> {
         let mut path = self.site_path(process, site);
-        let own = path.iter().position(|line| line.line.is_some()).unwrap_or(0);
+        let own = first_own(&path).unwrap_or(0);
         (own < path.len()).then(|| path.swap_remove(own))
     }
 }
 
-/// A library without lines has nothing to show, so the place is the line that calls into it.
+/// The innermost line that the program's author can change, or else the innermost that is known.
+fn first_own(path: &[Location]) -> Option<usize> {
+    let is_installed = |file: &String| file.starts_with("/usr/include/") || file.contains("/include/c++/");
+    let is_own = |line: &Location| line.line.is_some() && !line.file.as_ref().is_some_and(is_installed);
+    path.iter().position(is_own).or_else(|| path.iter().position(|line| line.line.is_some()))
+}
+
+/// A library without lines, or an installed header, is not the answer: the place is the line that calls into it.
 fn place(ranks: Ranks, callee: &str, mut path: Vec<Location>, mut label: String) -> Place {
     let mut callee = callee.to_owned();
-    if let Some(own @ 1..) = path.iter().position(|line| line.line.is_some()) {
+    if let Some(own @ 1..) = first_own(&path) {
         let entry = &path[own - 1];
         let through = entry.function.clone().or(entry.module.clone()).unwrap_or_default();
         label = if callee.is_empty() {

@@ -9,6 +9,7 @@ use record::{Frame, Life, Process, Stacks, ThreadStack, ThreadState};
 use rustc_hash::FxBuildHasher;
 
 use super::{Scene, groups};
+use crate::diagnosis::failure;
 use crate::threads::{self, Role, owner_of};
 
 const MOST_STACKS: usize = 256;
@@ -35,6 +36,12 @@ pub fn state_words(stacks: &Stacks, thread: &ThreadStack) -> &'static str {
         (_, ThreadState::Device) => "waiting for a device",
         (_, ThreadState::Unknown) => "outside MPI",
     }
+}
+
+/// Whether it is the thread that crashed, or called `exit`.
+fn is_ending(rank: Rank, process: &Process, stacks: &Stacks, thread: &ThreadStack) -> bool {
+    failure::of(rank, process).is_some_and(|failure| failure.is_own())
+        && stacks.threads.first().is_some_and(|first| first.tid == thread.tid)
 }
 
 /// Equal for threads that a reader would take to be in the same place.
@@ -69,11 +76,12 @@ impl Scene<'_, '_> {
             (threads::role(process, stacks, thread) == Role::Background, !has_culprit)
         });
         let merge = |group: &Vec<(Rank, &Process, &Stacks, &ThreadStack)>| {
-            let (_, process, stacks, thread) = group[0];
+            let (rank, process, stacks, thread) = group[0];
             let (role, path) = (threads::role(process, stacks, thread), self.thread_path(process, stacks, thread));
             let doing = match threads::call_of(process, thread.tid).map(|call| model::procedure(process, call.site)) {
                 Some(procedure) if role == Role::InMpi => format!("in {procedure}"),
                 Some(procedure) => format!("{}, called back from {procedure}", state_words(stacks, thread)),
+                None if is_ending(rank, process, stacks, thread) => "as the process ended".into(),
                 None => state_words(stacks, thread).into(),
             };
             MergedStack {

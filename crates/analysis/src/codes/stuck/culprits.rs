@@ -5,7 +5,7 @@ use record::{Flow, OperationKind};
 use rustc_hash::FxHashMap;
 
 use super::Case;
-use crate::scene::{Pending, groups, words};
+use crate::scene::{Pending, Scene, groups, words};
 
 pub(super) fn of(case: &Case) -> Vec<Rank> {
     let by_near_miss = || case.near_misses.first()?.culprits(case.scene);
@@ -31,6 +31,14 @@ fn by_message(case: &Case) -> Option<Vec<Rank>> {
     let has_gone_on = |rank: &Rank| {
         case.stuck.stances[*rank as usize] == Stance::Finished || in_collective.binary_search(rank).is_ok()
     };
+    let is_alone = others.iter().all(|pending| pending.rank == others[0].rank);
+    if let Some(&first) = others.first().filter(|_| is_alone)
+        && let Some(Need::One(sender)) = case.scene.prospect(first).possible
+        && has_gone_on(&sender)
+        && is_one_too_many(case.scene, first, sender)
+    {
+        return Some(vec![first.rank]);
+    }
     let mut culprits = Vec::new();
     let mut seen = rustc_hash::FxHashSet::default();
     for pending in others {
@@ -49,6 +57,35 @@ fn by_message(case: &Case) -> Option<Vec<Rank>> {
         }
     }
     (!culprits.is_empty()).then_some(culprits)
+}
+
+/// Whether a receive asks for another round, after all the other ranks have made equally many and gone on.
+fn is_one_too_many(scene: &Scene, receive: Pending, sender: Rank) -> bool {
+    let (scopes, tag) = (&scene.model.scopes, receive.operation.tag);
+    let Some(scope) = scene.scope(receive).filter(|_| receive.operation.kind == OperationKind::Receive) else {
+        return false;
+    };
+    let others: Vec<Rank> = scopes.get(scope).ranks().filter(|&rank| rank != receive.rank).collect();
+    let is_in_exchange =
+        |&rank: &Rank| scene.holding_up(rank).iter().any(|pending| pending.operation.kind != OperationKind::Collective);
+    if tag == record::ANY_TAG || others.len() < 2 || others.iter().any(is_in_exchange) {
+        return false;
+    }
+    let (mut has_sent_before, mut awaited_count, mut counts) = (false, 0, Vec::new());
+    for (rank, process) in scene.known(&others) {
+        let Some(member) = scopes.member_of(rank, scope) else { continue };
+        let channels = process.recording.channels.iter();
+        for channel in channels.filter(|channel| channel.flow == Flow::Sent && channel.scope == member.view.id) {
+            let is_awaited = rank == sender && scopes.peer(member, channel.peer) == Some(receive.rank);
+            has_sent_before |= is_awaited;
+            if (channel.tag..=channel.highest_tag.max(channel.tag)).contains(&tag) {
+                counts.push(channel.count);
+                awaited_count += if is_awaited { channel.count } else { 0 };
+            }
+        }
+    }
+    // The sender alone is no majority.
+    has_sent_before && counts.len() != 1 && counts.iter().all(|&count| count == awaited_count)
 }
 
 /// The senders from which a wildcard has received less than from the others, unless they are most.

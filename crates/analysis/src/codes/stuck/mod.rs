@@ -8,9 +8,12 @@ pub mod endless_poll;
 mod near_miss;
 pub mod unsafe_order;
 
+use std::collections::BTreeSet;
+
 use finding::{Certainty, Finding, Place, Severity, Verdict, VerdictKind};
 use model::{Divergence, Matching, Rank, Reading, Stance};
-use record::OperationKind;
+use mpi_api::modules::{Owner, owner};
+use record::{OperationKind, SiteId};
 
 use self::near_miss::NearMiss;
 use super::{Explanation, MOST_GROUPS, Story, asides, likely, unreceived_message};
@@ -69,8 +72,23 @@ pub(super) fn tell(scene: &Scene, stuck: &Stuck) -> Story {
     };
     let is_narrow = culprits.len() < scene.job.ranks.len();
     let summary = if is_narrow { format!("{reason}; start with {}", words::ranks(&culprits)) } else { reason.into() };
-    let next = case.near_misses.first().map_or(next, NearMiss::advice);
+    let next = match case.near_misses.first().and_then(|miss| miss.advice(scene)) {
+        // The send that is held up may be meant for a later receive.
+        Some(advice) if explanation.code == unsafe_order::EXPLANATION.code => {
+            format!("{advice}; if they are right, {next}")
+        }
+        advice => advice.unwrap_or(next),
+    };
     Story { finding, verdict: Verdict { certainty, ..likely(VerdictKind::Application, &culprits, summary, next) } }
+}
+
+/// Whether it may be a call that a Python reduction makes, and that its author never wrote.
+fn is_made_by_mpi4py(scene: &Scene, pending: Pending) -> bool {
+    let Pending { rank, process, operation, .. } = pending;
+    let is_duplicate = |site| model::procedure(process, site) == "MPI_Comm_dup";
+    let member = scene.model.scopes.member(rank, operation.scope);
+    process.code.modules.iter().any(|module| owner(module.file_name()) == Owner::Mpi4py)
+        && (is_duplicate(operation.site) || member.is_some_and(|member| is_duplicate(member.view.created_at)))
 }
 
 impl Case<'_, '_, '_> {
@@ -142,6 +160,19 @@ impl Case<'_, '_, '_> {
             .collect()
     }
 
+    /// Where else the program handles an operation: it tests it, waits for it, or starts it if it is persistent.
+    fn other_calls_on(&self, pending: Pending) -> Vec<Place> {
+        let Pending { rank, process, index, operation } = pending;
+        let (recording, procedure) = (&process.recording, |site| model::procedure(process, site));
+        let waits = recording.threads.iter().filter(|thread| thread.awaited.contains(&index)).map(|thread| thread.site);
+        let is_start =
+            |site: &SiteId| procedure(operation.site).ends_with("_init") && procedure(*site).starts_with("MPI_Start");
+        let starts = recording.history.iter().map(|call| call.site).filter(is_start);
+        let sites: BTreeSet<SiteId> = waits.chain(operation.polled_at).chain(starts).collect();
+        let place = |site| Place { aside: true, ..self.scene.place([rank], process, site, procedure(site).into()) };
+        sites.into_iter().filter(|&site| site != operation.site).map(place).collect()
+    }
+
     fn places(&self) -> Vec<Place> {
         let (scene, stuck) = (self.scene, self.stuck);
         let mut places =
@@ -159,7 +190,10 @@ impl Case<'_, '_, '_> {
         {
             places.extend(self.waits_at_one_line(group));
             if index == 0 {
-                places.extend(self.near_misses.iter().filter_map(|miss| miss.place(scene)));
+                let is_shown = |miss: &&NearMiss| self.reasons.iter().any(|group| miss.is_sent_by(scene, group[0]));
+                places.extend(
+                    self.near_misses.iter().filter(|miss| !is_shown(miss)).filter_map(|miss| miss.place(scene)),
+                );
             }
             if matches!(group[0].operation.kind, OperationKind::SharedLock | OperationKind::ExclusiveLock) {
                 places.extend(group.iter().take(LABELS_PER_LINE).flat_map(|&lock| self.lock_holders(lock)));
@@ -172,6 +206,7 @@ impl Case<'_, '_, '_> {
                 .take(MOST_GROUPS)
                 .filter_map(|group| scene.whereabouts(group, "will make no more MPI calls".into())),
         );
+        places.extend(self.reasons.iter().take(MOST_GROUPS).flat_map(|group| self.other_calls_on(group[0])));
         places.extend(asides(scene, &[stuck.core.as_slice(), &stuck.bystanders].concat()));
         places
     }
@@ -181,6 +216,12 @@ impl Case<'_, '_, '_> {
         let mut notes: Vec<String> = self.near_misses.iter().take(1).map(|miss| miss.note(scene)).collect();
         notes.extend(self.divergence.as_ref().and_then(|divergence| collective_mismatch::note(scene, divergence)));
         notes.extend(deadlock::cycle(self));
+        if self.reasons.iter().any(|group| is_made_by_mpi4py(scene, group[0])) {
+            notes.push(
+                "mpi4py's `allreduce` and its kin duplicate the communicator once, and send messages on the copy"
+                    .into(),
+            );
+        }
         notes.extend(unreceived_message::beyond_the_sketch(scene));
         let involved = [stuck.core.as_slice(), &stuck.finished].concat();
         let companion = scene

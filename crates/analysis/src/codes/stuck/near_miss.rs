@@ -71,8 +71,38 @@ pub fn find<'m, 'a>(scene: &Scene<'m, 'a>, reasons: &[Vec<Pending<'a>>]) -> Vec<
 
 impl NearMiss<'_, '_> {
     pub fn place(&self, scene: &Scene) -> Option<Place> {
-        let label = format!("{}: not received", scene.describe_message(self.message, self.count));
-        Some(scene.place([self.message.source], scene.job.process(self.message.source)?, self.message.site?, label))
+        scene.sending(self.message, format!("{}: not received", scene.describe_message(self.message, self.count)))
+    }
+
+    /// Whether this send is the message's.
+    pub fn is_sent_by(&self, scene: &Scene, send: Pending) -> bool {
+        let message = scene.prospect(send).message.filter(|_| model::is_send(send.operation));
+        message.is_some_and(|(index, _)| scene.model.traffic.messages[index as usize] == *self.message)
+    }
+
+    /// A rank that receives from others in turn leaves the later ones' messages lying. So another
+    /// source is a slip only if the expected one has made the same send, and that has found its receive.
+    fn is_wrong_source(&self, scene: &Scene) -> Option<bool> {
+        let (message, expected) = (self.message, scene.peer(self.receive)?);
+        let site = model::site_key(scene.job.process(message.source)?, message.site?);
+        let process = scene.job.process(expected)?;
+        let is_same_send = |channel: &record::Channel| {
+            channel.flow == Flow::Sent
+                && (channel.tag, Some(channel.count)) == (self.receive.operation.tag, message.sent)
+                && model::site_key(process, channel.site) == site
+        };
+        let is_astray = |(other, _): &(&Message, u64)| (other.source, other.tag) == (expected, message.tag);
+        let has_been_a_partner = self.receive.process.recording.channels.iter().any(|channel| {
+            let operation = self.receive.operation;
+            (channel.flow, channel.scope, channel.peer, channel.tag)
+                == (Flow::Received, operation.scope, operation.peer, operation.tag)
+                && channel.count > 0
+        });
+        Some(
+            !has_been_a_partner
+                && process.recording.channels.iter().any(is_same_send)
+                && !unclaimed(scene).iter().any(is_astray),
+        )
     }
 
     pub fn note(&self, scene: &Scene) -> String {
@@ -100,19 +130,24 @@ impl NearMiss<'_, '_> {
         }
     }
 
-    pub fn advice(&self) -> String {
+    /// `None` if the message may well be meant for a later receive.
+    pub fn advice(&self, scene: &Scene) -> Option<String> {
         let what = match self.difference {
             Difference::Tag => "tags",
             Difference::Communicator => "communicators",
+            Difference::Source if self.is_wrong_source(scene) != Some(true) => return None,
             Difference::Source | Difference::Destination => "ranks",
         };
-        format!("compare the {what} of the send and the receive above")
+        Some(format!("compare the {what} of the send and the receive above"))
     }
 
-    /// The side whose tag no completed receive has had, while the other's has. `None` if the slip
-    /// is not in the tag or the communicator.
+    /// The side whose tag no completed receive has had, while the other's has; or a receiver that
+    /// names the wrong source. `None` if the near miss does not tell.
     pub fn culprits(&self, scene: &Scene) -> Option<Vec<Rank>> {
         let (receiver, sender) = (self.receive.rank, self.message.source);
+        if self.difference == Difference::Source {
+            return self.is_wrong_source(scene)?.then(|| vec![receiver]);
+        }
         let is_usual = |scope, tag| {
             scene.job.known().any(|(rank, process)| {
                 let mut channels = process
