@@ -9,7 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::{Matching, Model, Need, Rank, is_send, procedure};
 
 /// Every library sends this much without waiting for the receiver.
-const SURELY_BUFFERED_BYTES: u64 = 1024;
+pub const SURELY_BUFFERED_BYTES: u64 = 1024;
 
 /// How the graph treats a rank.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -16,7 +16,7 @@ mod traffic;
 use record::{Operation, OperationKind, Process};
 
 pub use divergence::{Disagreement, Divergence, Side};
-pub use graph::{Reading, Stance, WaitGraph, awaited_by};
+pub use graph::{Reading, SURELY_BUFFERED_BYTES, Stance, WaitGraph, awaited_by};
 pub use job::Job;
 pub use locks::conflict;
 pub use prospect::{Matching, Need, Prospect};

@@ -3,7 +3,8 @@ use model::Rank;
 use record::{Process, Wait};
 
 use super::{Explanation, Story, asides, likely};
-use crate::diagnosis::failure::{self, End, Failure, Mistake};
+use crate::diagnosis::mistake::{Mistake, mistake};
+use crate::diagnosis::{End, Failure};
 use crate::scene::{Scene, words};
 
 pub const EXPLANATION: Explanation = Explanation {
@@ -23,8 +24,9 @@ The job keeps its exit status.",
 };
 
 /// What the call did wrong, and the places that show it.
-fn mistake(scene: &Scene, rank: Rank) -> Option<(String, Vec<finding::Place>)> {
-    Some(match failure::mistake(scene.model, rank)? {
+fn evidence(scene: &Scene, rank: Rank) -> Option<(String, Vec<finding::Place>)> {
+    Some(match mistake(scene.model, rank)? {
+        Mistake::Unknown => return None,
         Mistake::Invalid(argument) => (format!("was given an invalid {argument}"), Vec::new()),
         Mistake::Truncation(receive, message) => {
             let receive = scene.pending(rank, receive)?;
@@ -43,8 +45,8 @@ pub(super) fn tell(scene: &Scene, failure: Failure, process: &Process) -> Story 
     let rank = failure.rank;
     let call = process.recording.threads.iter().find(|thread| thread.wait != Wait::Outside);
     let procedure = call.map_or("MPI", |call| model::procedure(process, call.site));
-    let mistake = mistake(scene, rank);
-    let is_local = call.is_some_and(|call| call.wait == Wait::Local);
+    let is_rejected = matches!(mistake(scene.model, rank), Some(Mistake::Unknown));
+    let mistake = evidence(scene, rank);
     let (kind, message, next) = match (failure.end, &mistake) {
         (_, Some((what, _))) => (
             VerdictKind::Application,
@@ -56,7 +58,7 @@ pub(super) fn tell(scene: &Scene, failure: Failure, process: &Process) -> Story 
             format!("the MPI library ended rank {rank} inside {procedure}"),
             "read the library's message above, and check that call's arguments",
         ),
-        (End::Vanished, _) if is_local => (
+        (End::Vanished, _) if is_rejected => (
             VerdictKind::Application,
             format!("rank {rank} ended inside {procedure}, as it does after an MPI error"),
             "read the library's message above, and check that call's arguments",
@@ -65,6 +67,11 @@ pub(super) fn tell(scene: &Scene, failure: Failure, process: &Process) -> Story 
             VerdictKind::Environment,
             format!("rank {rank} was the first to be ended from outside, by {}", words::signal(signal)),
             "look for a time limit, or for the launcher's message above",
+        ),
+        _ if call.is_some() => (
+            VerdictKind::Environment,
+            format!("rank {rank} was the first to go, inside {procedure}, as after SIGKILL or a fatal MPI error"),
+            "if the MPI library has printed an error above, correct the call that it names; else see `dmesg` for the out-of-memory killer",
         ),
         _ => (
             VerdictKind::Environment,

@@ -156,6 +156,7 @@ fn story(scene: &Scene, diagnosis: &Diagnosis) -> Option<Story> {
             lost_message::tell(scene, ranks).or_else(|| Some(stalled_collective::tell(scene, ranks)))
         }
         Cause::Unexplained(ranks) => Some(unexplained_wait::tell(scene, ranks)),
+        Cause::Spinning { culprits, waiters } => stuck::endless_poll::tell_spinning(scene, culprits, waiters),
         Cause::Slow { culprits, waiters } => Some(slow_rank::tell(scene, culprits, waiters)),
         Cause::Suspended { culprits, waiters } => Some(suspended_rank::tell(scene, culprits, waiters)),
         Cause::Silent => Some(silent_node::tell(scene, &diagnosis.core)),

@@ -55,8 +55,10 @@ pub(super) fn tell(scene: &Scene, culprits: &[Rank], waiters: &[Rank]) -> Story 
         ));
     }
     finding.places.extend(asides(scene, waiters));
-    let summary =
-        format!("no deadlock: {slow} {state}{}", if waiters.is_empty() { "" } else { ", and the others wait" });
+    let summary = format!(
+        "no deadlock in MPI calls: {slow} {state}{}",
+        if waiters.is_empty() { "" } else { ", and the others wait" }
+    );
     let next = "if that is expected, raise --stall; `mpiscope status` shows whether it moves".into();
     Story { finding, verdict: likely(VerdictKind::Slow, culprits, summary, next) }
 }

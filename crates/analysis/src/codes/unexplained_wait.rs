@@ -38,11 +38,7 @@ pub(super) fn tell(scene: &Scene, stalled: &[Rank]) -> Story {
             .is_some_and(|(sender, site)| model::procedure(sender, site).to_lowercase().contains("bsend"))
     };
     let buffered = unclaimed(scene).into_iter().filter(|(message, _)| is_buffered(message)).take(MOST_GROUPS);
-    let sends: Vec<_> = buffered
-        .filter_map(|(message, count)| {
-            scene.sending(message, format!("{}: not received", scene.describe_message(message, count)))
-        })
-        .collect();
+    let sends: Vec<_> = buffered.filter_map(|left| scene.left_lying(left)).collect();
     let next = match sends.is_empty() {
         true => "check that every process which must take part makes that call, with matching arguments",
         false => "receive the buffered messages before anything that waits for their sender",
@@ -51,5 +47,6 @@ pub(super) fn tell(scene: &Scene, stalled: &[Rank]) -> Story {
     let others: Vec<Rank> = scene.job.all_ranks().filter(|rank| stalled.binary_search(rank).is_err()).collect();
     finding.places.extend(asides(scene, &others));
     let summary = "likely your program: every rank waits, though the recording does not show for whom".into();
-    Story { finding, verdict: likely(VerdictKind::Application, stalled, summary, next.into()) }
+    let culprits = if (1..stalled.len()).contains(&others.len()) { &others } else { stalled };
+    Story { finding, verdict: likely(VerdictKind::Application, culprits, summary, next.into()) }
 }

@@ -1,8 +1,10 @@
 //! Which rank failed first. Launchers kill the others within a millisecond, so their ends are no news.
 
-use model::{Job, Message, Model, Rank, Stance};
-use record::{Cause, INVALID, Life, OperationKind, Phase, Process, ScopeKind, UNKNOWN_BYTES, Wait};
+use model::{Job, Model, Rank};
+use record::{Cause, Life, Phase, Process, Wait};
 use rustc_hash::FxHashMap;
+
+use super::mistake::{Mistake, mistake};
 
 const SIGABRT: i32 = 6;
 const SIGPIPE: i32 = 13;
@@ -47,38 +49,6 @@ impl Failure {
             _ => !self.is_own(),
         }
     }
-}
-
-/// What the library must have rejected in the call that a rank was in.
-pub enum Mistake<'m> {
-    /// Which argument.
-    Invalid(&'static str),
-    /// A receive, and its message.
-    Truncation(u32, &'m Message),
-}
-
-pub fn mistake<'m>(model: &'m Model, rank: Rank) -> Option<Mistake<'m>> {
-    let process = model.job.process(rank)?;
-    let recording = &process.recording;
-    let call = recording.threads.iter().find(|thread| thread.wait != Wait::Outside)?;
-    let procedure = model::procedure(process, call.site).to_lowercase();
-    let entries = if procedure.contains("sendrecv") { 2 } else { 1 };
-    let mut logged = recording.history.iter().rev().take(entries).filter(|logged| logged.site == call.site);
-    let invalid = logged.find_map(|logged| {
-        let is_window = model.scopes.member(rank, logged.scope).is_some_and(|of| of.view.kind == ScopeKind::Window);
-        let is_root = !is_window && !["send", "recv", "probe"].iter().any(|part| procedure.contains(part));
-        let arguments = [(logged.peer, if is_root { "root" } else { "rank" }), (logged.tag, "tag")];
-        arguments.into_iter().find(|&(value, _)| value == INVALID).map(|(_, name)| Mistake::Invalid(name))
-    });
-    let truncation = |index: u32| {
-        let receive = recording.operations.get(index as usize).filter(|it| it.kind == OperationKind::Receive)?;
-        let message = &model.traffic.messages[model.prospect(rank, index).message?.0 as usize];
-        // Only the latest message's size is kept.
-        let is_too_long = message.count == 1 && message.bytes != UNKNOWN_BYTES && message.bytes > receive.bytes;
-        is_too_long.then_some(Mistake::Truncation(index, message))
-    };
-    let stance = if call.wait == Wait::Poll { Stance::Polling } else { Stance::Blocked };
-    invalid.or_else(|| model::awaited_by(process, stance).into_iter().find_map(truncation))
 }
 
 pub fn has_died(process: &Process) -> bool {
@@ -138,16 +108,18 @@ pub fn first(model: &Model) -> Option<Failure> {
     let may_precede =
         |kill: &Failure| own.is_none_or(|own| kill.at < own.at && (own.in_mpi || host(kill) == host(&own)));
     // A library that rejects a call tells the launcher before it ends its rank, so others may go sooner.
-    let is_rejected = |failure: &Failure| failure.in_mpi && mistake(model, failure.rank).is_some();
-    let rejected = failures().filter(|failure| is_rejected(failure) && own.is_none_or(|own| own.in_mpi));
+    let rejected = failures().filter(|failure| failure.in_mpi).filter_map(|failure| {
+        let is_a_guess = matches!(mistake(model, failure.rank)?, Mistake::Unknown);
+        own.is_none_or(|own| own.in_mpi && !is_a_guess).then_some((is_a_guess, failure))
+    });
+    let rejected = rejected.min_by_key(|&(is_a_guess, failure)| (is_a_guess, failure.at)).map(|(_, failure)| failure);
     // For the same reason, the one rank that the launcher's signal did not reach had gone by itself.
     let unsignalled = || {
         let mut vanished = failures().filter(|failure| failure.end == End::Vanished);
         vanished.next().filter(|_| own.is_none() && vanished.next().is_none())
     };
     let kills = failures().filter(|failure| !failure.is_own() && may_precede(failure));
-    let when = |failure: &Failure| failure.at;
-    rejected.min_by_key(when).or_else(unsignalled).or_else(|| kills.min_by_key(when)).or(own)
+    rejected.or_else(unsignalled).or_else(|| kills.min_by_key(|failure| failure.at)).or(own)
 }
 
 #[cfg(test)]

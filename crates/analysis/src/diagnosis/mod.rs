@@ -1,6 +1,7 @@
 //! Decides what is wrong with a job. The surest explanation is tried first.
 
 pub mod failure;
+pub mod mistake;
 mod stall;
 mod stances;
 mod stuck;
@@ -40,6 +41,11 @@ pub enum Cause {
     Library(Vec<Rank>),
     /// These ranks wait in calls whose partners the recording does not show.
     Unexplained(Vec<Rank>),
+    /// These ranks keep probing for a message that is there, or waiting for no request.
+    Spinning {
+        culprits: Vec<Rank>,
+        waiters: Vec<Rank>,
+    },
     Slow {
         culprits: Vec<Rank>,
         waiters: Vec<Rank>,
@@ -107,7 +113,8 @@ impl<'m, 'a> Examination<'m, 'a> {
 
     pub fn diagnose(&self) -> Option<Diagnosis> {
         let job = self.model.job;
-        let failure = failure::first(self.model).filter(|failure| self.occasion != Occasion::Interrupted || failure.is_own());
+        let failure =
+            failure::first(self.model).filter(|failure| self.occasion != Occasion::Interrupted || failure.is_own());
         // When a node dies, its launcher kills the other ranks, or their MPI does on losing the connection.
         if let Some(silence) = failure.filter(Failure::may_be_an_effect).and_then(|_| self.silence()) {
             return Some(silence);

@@ -126,7 +126,9 @@ impl Examination<'_, '_> {
         let has_just_arrived =
             |process: &Process| Stance::of(process) != Stance::Active && process.watch.unchanged_for < self.early();
         let is_slow = |process: &Process| {
-            self.is_stalled(process) && !has_just_arrived(process) && process.watch.life != Life::Suspended
+            self.is_stalled(process)
+                && (!has_just_arrived(process) || self.is_spinning(process))
+                && process.watch.life != Life::Suspended
         };
         awaited.retain(
             |&rank| if is_unobserved(rank) { !waiters.is_empty() } else { job.process(rank).is_some_and(is_slow) },
@@ -137,7 +139,12 @@ impl Examination<'_, '_> {
         // Ranks may well work alone while others talk.
         let matters = !awaited.is_empty() && (!waiters.is_empty() || trouble == Trouble::Hung);
         let core = if awaited.iter().all(|&rank| is_unobserved(rank)) { waiters.clone() } else { awaited.clone() };
-        matters.then_some(Diagnosis { cause: Cause::Slow { culprits: awaited, waiters }, trouble, core })
+        let cause = match awaited.iter().all(|&rank| job.process(rank).is_some_and(|process| self.is_spinning(process)))
+        {
+            true => Cause::Spinning { culprits: awaited, waiters },
+            false => Cause::Slow { culprits: awaited, waiters },
+        };
+        matters.then_some(Diagnosis { cause, trouble, core })
     }
 
     /// Whether only the library has work left for a rank that waits for no other rank.

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use finding::Occasion;
 use model::{Rank, Stance};
-use record::{Life, Phase, Process, ThreadState, Wait};
+use record::{Call, Life, Phase, Process, ThreadState, Wait};
 
 use super::{Evidence, Examination};
 use crate::threads::{self, Company};
@@ -13,6 +13,8 @@ use crate::threads::{self, Company};
 const POLLING_PAUSE: Duration = Duration::from_secs(2);
 /// A rank that computes for this long between polls is at work, and only glances at its messages.
 const WORK_BETWEEN_POLLS: Duration = Duration::from_millis(100);
+/// So many probes and waits in a row are a loop.
+const SPINS: usize = 32;
 
 impl Examination<'_, '_> {
     fn stances(&self, of_known: impl Fn(Rank, &Process) -> Stance) -> Vec<Stance> {
@@ -62,6 +64,16 @@ impl Examination<'_, '_> {
             _ if has_looked && threads::company(process) == Company::Working => Stance::Active,
             stance => stance,
         }
+    }
+
+    /// Whether a rank that makes no progress keeps making probes and waits that return at once.
+    pub(super) fn is_spinning(&self, process: &Process) -> bool {
+        let is_idle = |call: &&Call| {
+            let procedure = model::procedure(process, call.site);
+            ["MPI_Probe", "MPI_Iprobe"].contains(&procedure) || procedure.starts_with("MPI_Wait")
+        };
+        process.watch.unchanged_for < WORK_BETWEEN_POLLS
+            && process.recording.history.iter().rev().take_while(is_idle).count() >= SPINS
     }
 
     fn is_polling(&self, process: &Process, has_looked: bool) -> bool {

@@ -113,6 +113,11 @@ impl Scene<'_, '_> {
         Some(self.place([message.source], self.job.process(message.source)?, message.site?, label))
     }
 
+    /// The same, for so many messages that no receive has taken.
+    pub fn left_lying(&self, (message, count): (&Message, u64)) -> Option<Place> {
+        self.sending(message, format!("{}: not received", self.describe_message(message, count)))
+    }
+
     pub fn thread_place(
         &self,
         ranks: &[Rank],

@@ -37,6 +37,7 @@ cases! {
     arguments_refused
     bcast_root_disagrees
     both_ranks_test_forever
+    broadcast_met_by_receive
     buffers_misused
     call_before_init
     callers_array_too_short
@@ -69,6 +70,7 @@ cases! {
     clean_slow_rank
     clean_sparse_exchange
     clean_spawned_worker_is_slow
+    clean_task_ends_in_tail_call
     clean_thread_sends_late
     clean_threads_complete_each_others_requests
     clean_timer_thread_sends
@@ -92,6 +94,7 @@ cases! {
     exception_on_one_rank
     exception_skips_reduction
     exits_without_finalize
+    fatal_truncation
     fence_skipped
     finalizes_on_bad_input
     frame_returns_in_flight
@@ -106,17 +109,21 @@ cases! {
     library_loses_message
     lock_held_across_barrier
     long_reduced_as_int
+    lost_message_under_waitany
     matched_probe_then_plain_receive
     message_left_from_the_start
     message_outgrows_vector
     neighbour_exchange_skipped
     nonblocking_reduction_skipped
     one_process_never_initialises
+    one_round_too_many
     optimised_and_inlined
     overflow_under_own_allocator
     partition_never_ready
+    persistent_receive_wrong_source
     persistent_send_not_restarted
     poll_for_missing_stop
+    probe_keeps_finding_another_message
     probe_wrong_communicator
     receive_first_mpif
     receive_first_python

@@ -4,13 +4,16 @@ use model::{Disagreement, Need, Rank, Stance};
 use record::{Flow, OperationKind};
 use rustc_hash::FxHashMap;
 
-use super::Case;
+use super::{Case, is_lock};
 use crate::scene::{Pending, Scene, groups, words};
 
 pub(super) fn of(case: &Case) -> Vec<Rank> {
     let by_near_miss = || case.near_misses.first()?.culprits(case.scene);
-    let culprits =
-        by_divergence(case).or_else(by_near_miss).or_else(|| by_message(case)).unwrap_or_else(|| by_majority(case));
+    let culprits = by_divergence(case)
+        .or_else(by_near_miss)
+        .or_else(|| by_message(case))
+        .or_else(|| by_lock(case))
+        .unwrap_or_else(|| by_majority(case));
     words::ranks(&culprits).to_vec()
 }
 
@@ -111,6 +114,17 @@ fn laggards(case: &Case, receive: Pending, senders: &[Rank]) -> Option<Vec<Rank>
     (!behind.is_empty() && 2 * behind.len() <= senders.len()).then_some(behind)
 }
 
+/// A rank that holds a lock across a wait for something else.
+fn by_lock(case: &Case) -> Option<Vec<Rank>> {
+    let locks: Vec<Pending> = case.reasons.iter().flatten().copied().filter(|&pending| is_lock(pending)).collect();
+    let needs = locks.iter().filter_map(|&lock| case.scene.prospect(lock).possible.as_ref());
+    let needs: rustc_hash::FxHashSet<&Need> = needs.collect();
+    let lockers = words::ranks(&locks.iter().map(|lock| lock.rank).collect::<Vec<_>>());
+    let holders = needs.into_iter().flat_map(|need| case.scene.model.ranks(need));
+    let culprits: Vec<Rank> = holders.copied().filter(|holder| lockers.binary_search(holder).is_err()).collect();
+    (!culprits.is_empty()).then_some(culprits)
+}
+
 fn by_majority(case: &Case) -> Vec<Rank> {
     let (scene, stuck) = (case.scene, case.stuck);
     if !stuck.finished.is_empty() {
@@ -125,7 +139,12 @@ fn by_majority(case: &Case) -> Vec<Rank> {
     }
     let calls = |&rank: &Rank| {
         let first = stuck.reasons(scene.model, rank).first().and_then(|&index| scene.pending(rank, index));
-        first.map(|pending| model::site_key(pending.process, pending.operation.site))
+        // Rows of a grid have a communicator each, but make them at one line.
+        let origin = |pending: Pending| {
+            let member = scene.model.scopes.member(rank, pending.operation.scope)?;
+            Some(model::site_key(pending.process, member.view.created_at))
+        };
+        first.map(|pending| (model::site_key(pending.process, pending.operation.site), origin(pending)))
     };
     let mut sides = groups([stuck.core.as_slice(), &stuck.bystanders].concat(), calls);
     sides.sort_by_key(Vec::len);

@@ -1,7 +1,7 @@
 use model::{Need, Rank};
 use record::OperationKind;
 
-use super::{Case, Wording};
+use super::{Case, Wording, is_lock};
 use crate::codes::Explanation;
 use crate::scene::words;
 
@@ -33,10 +33,11 @@ pub(super) fn wording(case: &Case) -> Wording {
         words::subject(core, "waits", "wait"),
         if core.len() == 1 { "itself" } else { "each other" }
     );
-    let is_lock = |kind| matches!(kind, OperationKind::SharedLock | OperationKind::ExclusiveLock);
-    let next = match case.reasons.first().map(|group| group[0].operation.kind) {
-        Some(kind) if is_lock(kind) => "release the lock before waiting for other ranks, and take locks in one order",
-        Some(OperationKind::Collective) => "make all ranks call these collectives, and in the same order",
+    let next = match case.reasons.first().map(|group| group[0]) {
+        Some(first) if is_lock(first) => "release the lock before waiting for other ranks, and take locks in one order",
+        Some(first) if first.operation.kind == OperationKind::Collective => {
+            "make all ranks call these collectives, and in the same order"
+        }
         _ => "let one of these ranks make the call that the next one waits for, before it waits itself",
     }
     .into();

@@ -1,8 +1,10 @@
+use finding::{Severity, VerdictKind};
 use model::Rank;
 
 use super::{Case, Wording};
-use crate::codes::Explanation;
-use crate::scene::words;
+use crate::codes::unreceived_message::unclaimed;
+use crate::codes::{Explanation, MOST_GROUPS, Story, asides, likely};
+use crate::scene::{Scene, words};
 
 pub const EXPLANATION: Explanation = Explanation {
     code: "endless-poll",
@@ -13,6 +15,9 @@ itself waiting. The job looks busy, and gets nowhere.
 
     while (!arrived)
         MPI_Iprobe(0, STOP, comm, &arrived, MPI_STATUS_IGNORE);       /* rank 0 forgot this worker */
+
+Or the call succeeds each time, to no avail: a probe finds a message that the loop never receives, or a wait
+is given no active request.
 
 The loop may have another way out, such as a deadline. So this is never proven: it is a warning after
 `--stall`, it is withdrawn if the job moves on, and the job is ended only under `--on-hang kill`.",
@@ -28,4 +33,28 @@ pub(super) fn wording(case: &Case) -> Option<Wording> {
         message,
         next: "find the send or the collective call that should end the loop".into(),
     })
+}
+
+pub fn tell_spinning(scene: &Scene, culprits: &[Rank], waiters: &[Rank]) -> Option<Story> {
+    let (rank, process) = scene.known(culprits).next()?;
+    let site = process.recording.history.last()?.site;
+    let procedure = model::procedure(process, site);
+    let is_wait = procedure.starts_with("MPI_Wait");
+    let (outcome, next) = match is_wait {
+        true => {
+            ("has no active request", "end the loop when no request is left, and compare its count with the requests")
+        }
+        false => {
+            ("finds a message that is never received", "receive each message that the probe finds, or narrow the probe")
+        }
+    };
+    let message =
+        format!("rank {rank} has called {procedure} over and over for {}: it {outcome}", scene.waited(&[rank]));
+    let mut finding = EXPLANATION.finding(Severity::Warning, &[culprits, waiters].concat(), message);
+    finding.places.push(scene.place([rank], process, site, outcome.into()));
+    let lying = unclaimed(scene).into_iter().filter(|(message, _)| !is_wait && message.destination == rank);
+    finding.places.extend(lying.take(MOST_GROUPS / 2).filter_map(|left| scene.left_lying(left)));
+    finding.places.extend(asides(scene, waiters));
+    let summary = format!("likely your program: {} in a loop that gets nowhere", words::subject(culprits, "is", "are"));
+    Some(Story { finding, verdict: likely(VerdictKind::Application, culprits, summary, next.into()) })
 }

@@ -5,6 +5,7 @@ mod culprits;
 pub mod deadlock;
 pub mod early_finalize;
 pub mod endless_poll;
+mod instead;
 mod near_miss;
 pub mod unsafe_order;
 
@@ -80,6 +81,10 @@ pub(super) fn tell(scene: &Scene, stuck: &Stuck) -> Story {
         advice => advice.unwrap_or(next),
     };
     Story { finding, verdict: Verdict { certainty, ..likely(VerdictKind::Application, &culprits, summary, next) } }
+}
+
+fn is_lock(pending: Pending) -> bool {
+    matches!(pending.operation.kind, OperationKind::SharedLock | OperationKind::ExclusiveLock)
 }
 
 /// Whether it may be a call that a Python reduction makes, and that its author never wrote.
@@ -195,10 +200,11 @@ impl Case<'_, '_, '_> {
                     self.near_misses.iter().filter(|miss| !is_shown(miss)).filter_map(|miss| miss.place(scene)),
                 );
             }
-            if matches!(group[0].operation.kind, OperationKind::SharedLock | OperationKind::ExclusiveLock) {
+            if is_lock(group[0]) {
                 places.extend(group.iter().take(LABELS_PER_LINE).flat_map(|&lock| self.lock_holders(lock)));
             }
         }
+        places.extend(self.reasons.first().map(|group| instead::places(self, group[0])).unwrap_or_default());
         let finished = scene.alike(stuck.finished.iter().copied());
         places.extend(
             finished

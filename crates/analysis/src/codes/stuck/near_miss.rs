@@ -22,7 +22,7 @@ enum Difference {
 
 pub struct NearMiss<'m, 'a> {
     receive: Pending<'a>,
-    message: &'m Message,
+    pub message: &'m Message,
     count: u64,
     difference: Difference,
 }
@@ -71,7 +71,7 @@ pub fn find<'m, 'a>(scene: &Scene<'m, 'a>, reasons: &[Vec<Pending<'a>>]) -> Vec<
 
 impl NearMiss<'_, '_> {
     pub fn place(&self, scene: &Scene) -> Option<Place> {
-        scene.sending(self.message, format!("{}: not received", scene.describe_message(self.message, self.count)))
+        scene.left_lying((self.message, self.count))
     }
 
     /// Whether this send is the message's.
@@ -141,8 +141,8 @@ impl NearMiss<'_, '_> {
         Some(format!("compare the {what} of the send and the receive above"))
     }
 
-    /// The side whose tag no completed receive has had, while the other's has; or a receiver that
-    /// names the wrong source. `None` if the near miss does not tell.
+    /// The side whose tag is in no completed receive and no other rank's send, while the other's is;
+    /// or a receiver that names the wrong source. `None` if the near miss does not tell.
     pub fn culprits(&self, scene: &Scene) -> Option<Vec<Rank>> {
         let (receiver, sender) = (self.receive.rank, self.message.source);
         if self.difference == Difference::Source {
@@ -150,11 +150,10 @@ impl NearMiss<'_, '_> {
         }
         let is_usual = |scope, tag| {
             scene.job.known().any(|(rank, process)| {
-                let mut channels = process
-                    .recording
-                    .channels
-                    .iter()
-                    .filter(|channel| channel.flow == Flow::Received && !channel.sketched);
+                let mut channels = process.recording.channels.iter().filter(|channel| {
+                    (channel.flow == Flow::Received || channel.flow == Flow::Sent && rank != sender)
+                        && !channel.sketched
+                });
                 channels.any(|channel| {
                     Some(channel.tag) == tag
                         && scene.model.scopes.member(rank, channel.scope).map(|member| member.scope) == scope
