@@ -1,4 +1,4 @@
-use finding::{Certainty, Place, Severity, Verdict, VerdictKind};
+use finding::{Certainty, Severity, Verdict, VerdictKind};
 use model::Rank;
 use record::Process;
 
@@ -45,12 +45,11 @@ pub(super) fn tell(scene: &Scene, failure: Failure, process: &Process, status: i
     let mut finding = EXPLANATION.finding(severity, &[&[rank], waiters.as_slice()].concat(), message);
     let exit = scene.whereabouts(&[rank], "the first rank to leave".into());
     // A return from `main` leaves no frame of the program's.
-    let is_in_program = |place: &Place| place.path.iter().any(|line| line.function.as_deref() != Some("_start"));
     let last_call = || {
         let (call, label) = (process.recording.history.last()?, "its last MPI call before the end of the program");
         Some(scene.place([rank], process, call.site, label.into()))
     };
-    finding.places.extend(exit.filter(is_in_program).or_else(last_call));
+    finding.places.extend(exit.filter(|place| !place.path.is_empty()).or_else(last_call));
     let summary = format!("your program: rank {rank} exited without MPI_Finalize");
     let next = "call MPI_Finalize on every path out of the program, or MPI_Abort to give up".into();
     Story {

@@ -59,7 +59,7 @@ impl Examination<'_, '_> {
     pub fn stance_now(&self, process: &Process) -> Stance {
         let has_looked = matches!(self.evidence, Evidence::Look { .. });
         match Stance::of(process) {
-            Stance::Active if self.is_polling(process, has_looked) => Stance::Polling,
+            Stance::Active if self.is_polling(process) => Stance::Polling,
             Stance::Finished if process.recording.phase == Phase::Finalized => Stance::Finished,
             _ if has_looked && threads::company(process) == Company::Working => Stance::Active,
             stance => stance,
@@ -72,27 +72,30 @@ impl Examination<'_, '_> {
             let procedure = model::procedure(process, call.site);
             ["MPI_Probe", "MPI_Iprobe"].contains(&procedure) || procedure.starts_with("MPI_Wait")
         };
-        process.watch.unchanged_for < WORK_BETWEEN_POLLS
+        let pause = process.watch.unchanged_for;
+        pause < process.watch.no_progress_for / 2
+            && self.is_between_polls(process, pause)
             && process.recording.history.iter().rev().take_while(is_idle).count() >= SPINS
     }
 
-    fn is_polling(&self, process: &Process, has_looked: bool) -> bool {
+    /// Whether a rank whose last poll was this long ago is still in its loop, and not at work.
+    fn is_between_polls(&self, process: &Process, pause: Duration) -> bool {
+        let stacks = process.stacks.as_deref().filter(|_| matches!(self.evidence, Evidence::Look { .. }));
+        let is_computing = stacks.and_then(|stacks| threads::telling_thread(process, stacks)).is_some_and(|thread| {
+            let polls_itself = process.recording.threads.iter().any(|caller| caller.tid == thread.tid);
+            thread.state == ThreadState::Running && (pause >= WORK_BETWEEN_POLLS || !polls_itself)
+        });
+        pause <= POLLING_PAUSE.max(self.stall / 3) && !is_computing
+    }
+
+    fn is_polling(&self, process: &Process) -> bool {
         let recording = &process.recording;
-        let Some(pause) = process.watch.since_failed_poll else { return false };
-        let is_computing = || {
-            let thread = process.stacks.as_deref().and_then(|stacks| threads::telling_thread(process, stacks));
-            thread.is_some_and(|thread| {
-                let polls_itself = recording.threads.iter().any(|caller| caller.tid == thread.tid);
-                thread.state == ThreadState::Running && (pause >= WORK_BETWEEN_POLLS || !polls_itself)
-            })
-        };
-        pause <= POLLING_PAUSE.max(self.stall / 3)
+        process.watch.since_failed_poll.is_some_and(|pause| self.is_between_polls(process, pause))
             && matches!(process.watch.life, Life::Alive | Life::Gone { .. })
             && !recording.torn
             && !recording.gaps.contains(&record::Gap::Stopped)
             && recording.operations.iter().any(|operation| operation.polled_at.is_some())
             && recording.threads.iter().all(|thread| !matches!(thread.wait, Wait::FileIo | Wait::Init))
-            && !(has_looked && is_computing())
     }
 }
 

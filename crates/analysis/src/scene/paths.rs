@@ -40,7 +40,7 @@ impl Scene<'_, '_> {
         let is_named = |line: &Location, name| line.function.as_deref() == Some(name);
         // The C runtime calls `main` through `_start`, and gfortran's `main` is not the author's.
         let is_start = |modules, frames: &[Frame]| matches!(frames, [.., runtime, _] if owner_of(modules, runtime) == Owner::System);
-        if lines.len() > 1 && lines.last().is_some_and(|last| last.line.is_none()) && is_start(modules, frames) {
+        if lines.last().is_some_and(|last| last.line.is_none()) && is_start(modules, frames) {
             lines.pop_if(|last| last.function.is_none() || is_named(last, "_start"));
         }
         if lines.len() > 1 {
@@ -86,7 +86,10 @@ impl Scene<'_, '_> {
         let callee = foreign.checked_sub(1).map(|index| self.symbols.name(modules, &thread.frames[index]));
         let callee = callee
             .and_then(|callee| Some(Location { function: Some(public_name(callee.function.as_deref()?)), ..callee }));
-        Path { callee, lines: [self.lines(modules, native), self.lines(&[], &thread.script)].concat() }
+        let lines = [self.lines(modules, native), self.lines(&[], &thread.script)].concat();
+        // After `main` has returned, the runtime's own frames tell nothing.
+        let has_left_main = lines.is_empty() && owners.last() == Some(&Owner::Program);
+        Path { callee: callee.filter(|_| !has_left_main), lines }
     }
 
     /// The call that a rank makes at a site.

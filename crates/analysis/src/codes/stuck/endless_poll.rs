@@ -2,7 +2,6 @@ use finding::{Severity, VerdictKind};
 use model::Rank;
 
 use super::{Case, Wording};
-use crate::codes::unreceived_message::unclaimed;
 use crate::codes::{Explanation, MOST_GROUPS, Story, asides, likely};
 use crate::scene::{Scene, words};
 
@@ -52,8 +51,9 @@ pub fn tell_spinning(scene: &Scene, culprits: &[Rank], waiters: &[Rank]) -> Opti
         format!("rank {rank} has called {procedure} over and over for {}: it {outcome}", scene.waited(&[rank]));
     let mut finding = EXPLANATION.finding(Severity::Warning, &[culprits, waiters].concat(), message);
     finding.places.push(scene.place([rank], process, site, outcome.into()));
-    let lying = unclaimed(scene).into_iter().filter(|(message, _)| !is_wait && message.destination == rank);
-    finding.places.extend(lying.take(MOST_GROUPS / 2).filter_map(|left| scene.left_lying(left)));
+    // The rank is seldom read whole while it spins, but its counts stand still.
+    let lying = scene.model.traffic.to(rank).filter(|_| !is_wait).take(MOST_GROUPS / 2);
+    finding.places.extend(lying.filter_map(|(_, message)| scene.left_lying((message, message.count))));
     finding.places.extend(asides(scene, waiters));
     let summary = format!("likely your program: {} in a loop that gets nowhere", words::subject(culprits, "is", "are"));
     Some(Story { finding, verdict: likely(VerdictKind::Application, culprits, summary, next.into()) })
