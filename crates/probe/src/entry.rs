@@ -30,16 +30,16 @@ impl Procedure {
     }
 }
 
-/// Twice a procedure's index, plus one for its `PMPI_` name.
+/// Twice a procedure's index, plus one for its `PMPI_` name. As a whole word it is copied without a stall.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub struct Entry(pub u16);
+pub struct Entry(pub usize);
 
 static NEXT: [AtomicPtr<()>; 2 * COUNT] = [const { AtomicPtr::new(std::ptr::null_mut()) }; 2 * COUNT];
 
 impl Entry {
     #[inline(always)]
     pub fn index(self) -> usize {
-        usize::from(self.0 / 2)
+        self.0 / 2
     }
 
     pub fn is_profiling(self) -> bool {
@@ -62,7 +62,7 @@ impl Entry {
     /// The next definition of the same name, so that other tools keep their place in the chain.
     #[inline(always)]
     pub fn next(self) -> *const () {
-        let next = NEXT[usize::from(self.0)].load(Ordering::Relaxed);
+        let next = NEXT[self.0].load(Ordering::Relaxed);
         if next.is_null() { self.resolve() } else { next }
     }
 
@@ -78,7 +78,7 @@ impl Entry {
                 _ => unsupported as *const (),
             };
         };
-        NEXT[usize::from(self.0)].store(next.as_ptr().cast(), Ordering::Relaxed);
+        NEXT[self.0].store(next.as_ptr().cast(), Ordering::Relaxed);
         next.as_ptr().cast()
     }
 }

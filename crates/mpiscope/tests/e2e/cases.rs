@@ -128,6 +128,7 @@ cases! {
     receive_first_mpif
     receive_first_python
     receive_offers_too_much_room
+    refused_by_exception
     requests_mishandled
     ring_send_first
     rows_and_columns_in_different_order

@@ -6,6 +6,7 @@ use crate::support::{MPISCOPE, Mpi, Outcome, Running, Scratch};
 /// What the examples take for granted.
 const FRAME: &str = "
     #include <mpi.h>
+    #include <pthread.h>
     #include <stdio.h>
     #include <stdlib.h>
     #include <unistd.h>

@@ -11,7 +11,8 @@ pub fn counted(count: u64, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
-fn report_never_started(faults: &mut super::faults::Faults, operation: &Operation) {
+/// A wait ahead of the first start is usual in a loop, so that start takes the fault back.
+pub fn report_never_started(faults: &mut super::faults::Faults, operation: &Operation) {
     if let (None, Some(site)) = (operation.started_at, operation.awaited_at) {
         faults.raise(FaultKind::RequestMisuse, Gravity::Probable, site, |fault| {
             fault.message = "was given a persistent request that is never started, so it completes nothing".into();
@@ -21,11 +22,6 @@ fn report_never_started(faults: &mut super::faults::Faults, operation: &Operatio
 }
 
 impl Checker {
-    /// A wait ahead of the first start is usual in a loop, so that start takes the fault back.
-    pub(super) fn report_never_started(&mut self, operation: &Operation) {
-        report_never_started(&mut self.faults, operation);
-    }
-
     pub(super) fn report_requests(&mut self) {
         let mut by_site = BTreeMap::<(u16, bool), (u64, &Operation)>::new();
         let all = self.requests.holders.values().flat_map(|holder| &holder.operations);

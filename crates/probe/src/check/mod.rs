@@ -139,6 +139,7 @@ pub unsafe fn intercept(entry: Entry, frame: *const usize, hook: &mut dyn Hook, 
         entry,
         words,
         is_nested: false,
+        open_at: None,
         status: spec.status.map_or(0, |position| words[position] as usize),
         own_status: MaybeUninit::uninit(),
         own_statuses: memory::StatusRoom::new(),
@@ -159,12 +160,14 @@ struct Checked<'a> {
     entry: Entry,
     words: &'a [i64],
     is_nested: bool,
+    /// The call's site, from its start until its return.
+    open_at: Option<u16>,
     /// What MPI gets as its status argument.
     status: usize,
     own_status: MaybeUninit<[u64; LARGEST_STATUS / 8]>,
     own_statuses: memory::StatusRoom,
     answer: Option<Box<Answer>>,
-    /// Its counted references may be dropped only under the lock, so an exception leaks them.
+    /// Its counted references may be dropped only under the lock, so that is done by hand.
     progress: ManuallyDrop<Progress>,
 }
 
@@ -176,6 +179,29 @@ impl<'a> Checked<'a> {
     {
         let Self { entry, words, is_nested, .. } = *self;
         Given { mpi, entry, spec: &SPECS[entry.index()], words, site, is_nested }
+    }
+}
+
+impl Drop for Checked<'_> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        if let Some(site) = self.open_at {
+            self.abandon(site);
+        }
+    }
+}
+
+impl Checked<'_> {
+    /// An error handler has thrown an exception, which is its way to return the error.
+    #[cold]
+    fn abandon(&mut self, site: u16) {
+        let (Some(checker), Some(thread)) = (self.checker, Thread::current()) else { return };
+        visit::with_recorder(thread, true, |_, mpi| {
+            // SAFETY: the recorder's lock guards the checker.
+            unsafe { &mut *checker.get() }.after_failure(&self.given(mpi, site), &mut self.progress);
+            // SAFETY: `after` has not run, and the hook is being dropped.
+            unsafe { ManuallyDrop::drop(&mut self.progress) };
+        });
     }
 }
 
@@ -203,6 +229,7 @@ impl Hook for Checked<'_> {
         let Some(checker) = self.checker else { return wait };
         // SAFETY: the recorder's lock guards the checker.
         let checker = unsafe { &mut *checker.get() };
+        self.open_at = Some(recording.site);
         self.is_nested = recording.thread_slot().depth > 0;
         let call = self.given(recording.mpi, recording.site);
         checker.before(&call, recording, &mut self.progress, self.answer.as_deref());
@@ -223,6 +250,7 @@ impl Hook for Checked<'_> {
     }
 
     fn after(&mut self, recording: &mut Call, succeeded: bool) {
+        self.open_at = None;
         self.inner.after(recording, succeeded);
         let Some(checker) = self.checker else { return };
         let (call, answer) = (self.given(recording.mpi, recording.site), self.answer.as_deref());

@@ -11,6 +11,7 @@ use record::{FaultKind, Gravity};
 use rustc_hash::FxHashMap;
 
 use super::buffers::Role;
+use super::left_overs::report_never_started;
 use super::plan::Plan;
 use super::progress::{Bases, Begun, End, bases};
 use super::spec::{Family, Form, Given, Name};
@@ -71,6 +72,7 @@ pub struct Requests {
     has_strangers: bool,
     /// Some operations have shared a handle.
     has_shared: bool,
+    has_persistent: bool,
     /// For calls that have none.
     no_plan: Rc<Plan>,
 }
@@ -171,6 +173,7 @@ impl Checker {
             requests.holders.retain(|_, holder| !holder.operations.is_empty());
         }
         requests.live += 1;
+        requests.has_persistent |= is_persistent;
         let operations = &mut requests.holders.entry(handle).or_default().operations;
         requests.has_shared |= !operations.is_empty();
         match operations.back_mut() {
@@ -219,6 +222,9 @@ impl Checker {
         if call.spec.stem.starts_with("Request") {
             return (0..completed).filter_map(handle_at).for_each(|handle| self.release_buffers(handle));
         }
+        if self.requests.has_persistent {
+            self.check_idle_wait(call, saved);
+        }
         if completed > 1 && self.requests.has_shared {
             for handle in (0..completed).filter_map(handle_at).filter(|&handle| call.mpi.is_settled(handle)) {
                 self.requests.holders.get_mut(&handle).into_iter().for_each(|holder| holder.mentions += 1);
@@ -235,6 +241,29 @@ impl Checker {
             self.end_request(call, handle, array + index_at(position) * width, end);
         }
         self.log.order_free_requests(free_before);
+    }
+
+    /// Waiting for inactive requests among active ones is usual. For nothing but unstarted ones, it is not.
+    #[inline(never)]
+    fn check_idle_wait(&mut self, call: &Given, saved: &Handles) {
+        let handles = saved.iter().filter(|&&handle| handle != call.mpi.request_null);
+        let is_unstarted = |handle| {
+            let operation = self.requests.holders.get(handle).and_then(|holder| holder.operations.front());
+            operation.is_some_and(|operation| operation.started_at.is_none())
+        };
+        if !handles.clone().all(is_unstarted) {
+            return;
+        }
+        self.faults.accept_raised();
+        for handle in handles {
+            for operation in self.requests.holders.get_mut(handle).into_iter().flat_map(|holder| &mut holder.operations)
+            {
+                // It is told ahead, in case the job hangs for want of the start.
+                operation.awaited_at.get_or_insert(call.site);
+                report_never_started(&mut self.faults, operation);
+            }
+        }
+        self.faults.leave_open();
     }
 
     /// The program has learnt that the request is complete, or that one of those under its handle is.
@@ -285,19 +314,13 @@ impl Checker {
         };
         if operation.is_active {
             self.end_round(call, &mut operation, end);
-        } else if operation.started_at.is_none() && operation.awaited_at.is_none() && end.outcome == Outcome::Done {
-            // It is told ahead, in case the job hangs for want of the start.
-            operation.awaited_at = Some(call.site);
-            self.faults.accept_raised();
-            self.report_never_started(&operation);
-            self.faults.leave_open();
         }
         if operation.is_persistent && end.outcome == Outcome::Done {
             return self.requests.holders.entry(handle).or_default().operations.push_front(operation);
         }
         self.requests.live -= 1;
         if operation.is_persistent {
-            self.report_never_started(&operation);
+            report_never_started(&mut self.faults, &operation);
             if matches!(operation.family, Family::Collective | Family::Together) && !operation.plan.steps.is_empty() {
                 self.log.step(call.site, Action::Close { scope: operation.plan.scope });
             }

@@ -11,6 +11,6 @@ the request of a collective is freed or cancelled.
     MPI_Wait(&request, MPI_STATUS_IGNORE);                           /* MPI_Start is missing */
     MPI_Request_free(&request);
 
-Two forms are legal but hardly meant, and are warnings: waiting for a persistent request that is never started,
-which returns at once; and freeing an active receive, after which nothing tells that its data has arrived.",
+Two forms are legal but hardly meant, and are warnings: waiting only for persistent requests that are never
+started, which returns at once; and freeing an active receive, after which nothing tells that its data is there.",
 };
