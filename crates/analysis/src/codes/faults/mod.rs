@@ -30,8 +30,9 @@ use crate::diagnosis::{End, failure};
 use crate::scene::{Scene, groups, words};
 use crate::threads::owner_of;
 
-/// A faulty call that has not returned after this long is not about to be refused.
-const REFUSAL_TIME: Duration = Duration::from_secs(1);
+/// A faulty call that has not returned after this long is not about to be refused. The report of a
+/// proven deadlock must not come sooner.
+const REFUSAL_TIME: Duration = crate::PROOF_AFTER;
 
 /// A fault that is worth telling.
 struct Seen<'a> {
