@@ -56,9 +56,10 @@ impl Checks {
         self.replays.get_mut().values_mut().for_each(|replay| replay.advance(deadline));
     }
 
-    /// Grows with each thing that is found.
+    /// Grows with each thing that is found, or that may turn out wrong once it is held against its variable.
     pub fn count(&self, job: &Job) -> usize {
-        let faults: usize = job.processes().map(|process| process.recording.faults.len()).sum();
+        let faults: usize =
+            job.processes().map(|process| process.recording.faults.len() + process.code.sightings.len()).sum();
         faults + self.replays.borrow().get(&job.key).map_or(0, |replay| replay.breaches.len())
     }
 
