@@ -44,7 +44,8 @@ pub struct Region {
     pub role: Role,
     /// What is written may be shorter.
     pub is_room: bool,
-    key: u64,
+    /// A hash of the footprint.
+    pub key: u64,
 }
 
 /// Names a flight. Once that has landed it names none.

@@ -1,15 +1,14 @@
 //! The memory of a call's arguments: buffers, arrays, and how much of a receive's room is filled.
 
 use std::mem::MaybeUninit;
+use std::rc::Rc;
 
 use mpi_api::abi::{AbiKind, LARGEST_STATUS};
 use record::log::{Basic, Class};
 use record::memory::{Extent, Usage};
 use smallvec::SmallVec;
 
-use super::holds::Hold;
-use super::places::Place;
-use super::{Buffer, Caller, Memory, Task};
+use super::{Buffer, Caller, Found, Memory, Task};
 use crate::check::buffers::{Region, Role};
 use crate::check::plan::Plan;
 use crate::check::spec::{Family, Form, Given, Name, Rule, Width};
@@ -23,7 +22,6 @@ const MOST_STATUSES: usize = 1 << 10;
 pub type StatusRoom = SmallVec<[MaybeUninit<[u64; LARGEST_STATUS / 8]>; 8]>;
 
 impl Buffer {
-    #[inline(always)]
     fn of(site: u16, region: &Region, pointer: usize) -> Self {
         let (first, end) = region.span(pointer);
         let bytes = end.wrapping_sub(first) as u64;
@@ -86,8 +84,7 @@ fn request_count(call: &Given) -> Option<usize> {
 impl Memory {
     #[inline]
     pub fn enter(&mut self, call: &Given, recorder: &mut Recorder) {
-        let wrapper = Thread::current().map_or(0, |thread| thread.outer.get().frame);
-        self.caller = Caller { wrapper, site: call.site };
+        self.caller = Caller::of(call);
         self.holds.check_frames(recorder, self.caller);
         match call.spec.family {
             Family::Completion | Family::Start => self.see_requests(call),
@@ -100,13 +97,12 @@ impl Memory {
     /// After a call that has succeeded.
     #[inline]
     pub fn leave(&mut self, call: &Given, recorder: &mut Recorder, plan: Option<&Plan>, status: usize) {
-        // Other threads may have made calls since this one began.
-        self.caller =
-            Caller { wrapper: Thread::current().map_or(0, |thread| thread.outer.get().frame), site: call.site };
         if let Some(region) = room(call, plan).filter(|_| status != call.mpi.abi.status_ignore) {
-            let buffer = Buffer::of(call.site, region, call.words[region.position] as usize);
-            if let Some(&place) = self.known_place(&buffer) {
-                self.fill(call.mpi, buffer, place, status);
+            // Other threads may have made calls since this one began.
+            self.caller = Caller::of(call);
+            let found = self.known(self.region_key(call.site, region, call.words[region.position] as usize));
+            if let Some(task) = found.and_then(|found| found.fill(call.mpi, status)) {
+                self.tasks.push(task);
             }
         } else if call.spec.family == Family::Finalize && !call.has(Name::Session) {
             self.holds.remove_all();
@@ -118,9 +114,29 @@ impl Memory {
         self.arguments.values_mut().for_each(|argument| argument.flush(recorder));
     }
 
+    #[inline(always)]
+    fn region_key(&self, site: u16, region: &Region, base: usize) -> u64 {
+        let pattern = region.datatype.as_ref().and_then(|datatype| datatype.pattern.as_ref());
+        let kind = u64::from(pattern.map_or(0, |pattern| pattern.id)) << 2 | region.role as u64;
+        self.key(site, region.position, base, region.key ^ kind)
+    }
+
     #[inline]
     pub fn see_region(&mut self, site: u16, region: &Region, base: usize) {
-        self.see(Buffer::of(site, region, base), || region.datatype.as_ref()?.basic().cloned());
+        let key = self.region_key(site, region, base);
+        if self.known(key).is_none() {
+            self.find_later(key, Buffer::of(site, region, base), region.datatype.as_ref().and_then(|it| it.basic()));
+        }
+    }
+
+    #[inline(always)]
+    fn see_array(&mut self, call: &Given, position: usize, usage: Usage, bytes: u64, basic: Option<(&str, usize)>) {
+        let key = self.key(call.site, position, call.words[position] as usize, bytes);
+        if self.known(key).is_none() {
+            let id = basic.map_or(0, |(name, _)| crate::recorder::hash_bytes(name.as_bytes()) as u32);
+            let basic = basic.map(|(name, size)| Basic { name: name.into(), class: Class::Integer, size: size as u32 });
+            self.find_later(key, Buffer { basic: id, ..Buffer::array(call, position, usage, bytes) }, basic.as_ref());
+        }
     }
 
     #[inline]
@@ -128,10 +144,10 @@ impl Memory {
         let Some(count) = request_count(call).filter(|&count| count > 0) else { return };
         let (abi, last) = (&call.mpi.abi, call.words.len() - 1);
         let width = if abi.int_handles { size_of::<u32>() } else { size_of::<usize>() };
-        self.see(Buffer::array(call, 1, Usage::Read, count as u64 * width as u64), || None);
+        self.see_array(call, 1, Usage::Read, count as u64 * width as u64, None);
         if call.spec.arguments[last].name == Name::ArrayOfStatuses && call.words[last] as usize != abi.status_ignore {
             let usage = if call.has(Name::Outcount) { Usage::Room } else { Usage::Written };
-            self.see(Buffer::array(call, last, usage, count as u64 * abi.status_size as u64), || None);
+            self.see_array(call, last, usage, count as u64 * abi.status_size as u64, None);
         }
     }
 
@@ -143,18 +159,16 @@ impl Memory {
             Width::Word => ("MPI_Aint", size_of::<usize>()),
             Width::Long => ("MPI_Count", size_of::<i64>()),
         };
-        let buffer = Buffer::array(call, position, Usage::Read, (length as u64).saturating_mul(size as u64));
-        let basic = || Some(Basic { name: name.into(), class: Class::Integer, size: size as u32 });
-        self.see(Buffer { basic: crate::recorder::hash_bytes(name.as_bytes()) as u32, ..buffer }, basic);
+        self.see_array(call, position, Usage::Read, (length as u64).saturating_mul(size as u64), Some((name, size)));
     }
 
     /// MPI keeps a buffer that has been seen, until [`Self::let_go`].
     #[inline]
     pub fn hold(&mut self, flight: u32, site: u16, region: &Region, base: usize) {
-        let buffer = Buffer::of(site, region, base);
-        match self.known_place(&buffer) {
-            Some(&place) => self.holds.add(flight, Hold { buffer, place }),
-            None => self.tasks.push(Task::Find(buffer, Some(flight))),
+        let key = self.region_key(site, region, base);
+        match self.known(key) {
+            Some(found) => self.holds.add(flight, Rc::clone(found)),
+            None => self.tasks.push(Task::Find(Buffer::of(site, region, base), key, Some(flight))),
         }
     }
 
@@ -162,7 +176,7 @@ impl Memory {
     #[inline]
     pub fn let_go(&mut self, flight: u32) -> bool {
         if !self.tasks.is_empty() {
-            self.tasks.retain(|task| !matches!(task, Task::Find(_, Some(held)) if *held == flight));
+            self.tasks.retain(|task| !matches!(task, Task::Find(_, _, Some(held)) if *held == flight));
         }
         self.holds.remove(flight);
         self.holds.lost.is_empty() || !self.holds.lost.remove(&flight)
@@ -188,24 +202,28 @@ impl Memory {
     /// A flight has ended well. `status` is 0 if there is none.
     #[inline]
     pub fn complete(&mut self, mpi: &Mpi, flight: u32, status: usize) {
-        if let Some(&Hold { buffer, place }) =
-            self.holds.get(flight).filter(|hold| status != 0 && hold.buffer.usage == Usage::Room)
-        {
-            self.fill(mpi, buffer, place, status);
+        if let Some(task) = self.holds.get(flight).and_then(|found| found.fill(mpi, status)) {
+            self.tasks.push(task);
         }
     }
+}
 
-    #[inline]
-    fn fill(&mut self, mpi: &Mpi, room: Buffer, place: Place, status: usize) {
-        if !place.may_be_short(&room) || room.extent.has_gaps {
-            return;
-        }
-        let Some(bytes) = bytes_received(mpi, status).filter(|bytes| (1..=room.extent.bytes).contains(bytes)) else {
-            return;
-        };
-        let filled = Buffer { usage: Usage::Written, extent: Extent { bytes, ..room.extent }, ..room };
-        if self.known_place(&filled).is_none() {
-            self.tasks.push(Task::Note(filled, place));
-        }
+impl Caller {
+    #[inline(always)]
+    fn of(call: &Given) -> Self {
+        Self { wrapper: Thread::current().map_or(0, |thread| thread.outer.get().frame), site: call.site }
+    }
+}
+
+impl Found {
+    /// What to record if the message is its longest so far.
+    #[inline(always)]
+    fn fill(&self, mpi: &Mpi, status: usize) -> Option<Task> {
+        let room = &self.buffer;
+        let bytes = (self.is_doubtful_room && status != 0).then(|| bytes_received(mpi, status))??;
+        (self.filled.get() < bytes && bytes <= room.extent.bytes).then(|| {
+            self.filled.set(bytes);
+            Task::Note(Buffer { usage: Usage::Written, extent: Extent { bytes, ..room.extent }, ..*room }, self.place)
+        })
     }
 }

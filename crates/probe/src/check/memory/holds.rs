@@ -1,24 +1,19 @@
 //! The memory that MPI keeps between calls: buffers in flight, and windows.
 
+use std::rc::Rc;
 use std::sync::atomic::Ordering;
 
-use record::memory::{Home, Loss, Release, Sighting, Usage};
+use record::memory::{Home, Loss, Release, Sighting};
 use rustc_hash::FxHashSet;
 
 use super::heap::Block;
 use super::places::{self, Place};
-use super::{Buffer, Caller};
+use super::{Caller, Found};
 use crate::check::CHECKER;
 use crate::recorder::Recorder;
 use crate::thread::Thread;
 
 const LONGEST_PATH: usize = 16;
-
-/// Under the index of its flight.
-pub struct Hold {
-    pub buffer: Buffer,
-    pub place: Place,
-}
 
 /// A frame that must not return, and how many holds lie in it.
 struct Anchor {
@@ -39,7 +34,8 @@ impl Default for Confirmed {
 #[derive(Default)]
 pub struct Holds {
     confirmed: Confirmed,
-    slots: Vec<Option<Hold>>,
+    /// By flight.
+    slots: Vec<Option<Rc<Found>>>,
     anchors: Vec<Anchor>,
     /// How many are room for a message, and not known to be large enough.
     pub doubtful_rooms: u32,
@@ -48,12 +44,7 @@ pub struct Holds {
     reported: FxHashSet<(u16, &'static str)>,
 }
 
-impl Hold {
-    #[inline(always)]
-    fn is_doubtful_room(&self) -> bool {
-        self.buffer.usage == Usage::Room && self.place.may_be_short(&self.buffer)
-    }
-
+impl Found {
     #[inline(always)]
     fn anchor(&self) -> Option<(usize, usize)> {
         if let Place::Frame(frame) = &self.place { frame.anchor } else { None }
@@ -61,12 +52,12 @@ impl Hold {
 }
 
 impl Holds {
-    pub fn get(&self, index: u32) -> Option<&Hold> {
-        self.slots.get(index as usize)?.as_ref()
+    pub(super) fn get(&self, index: u32) -> Option<&Found> {
+        self.slots.get(index as usize)?.as_deref()
     }
 
     #[inline]
-    pub fn add(&mut self, index: u32, hold: Hold) {
+    pub(super) fn add(&mut self, index: u32, hold: Rc<Found>) {
         if let Some(block) = hold.place.block() {
             block.count_holds(1);
         } else if let Some(slot) = hold.anchor() {
@@ -78,14 +69,14 @@ impl Holds {
         if self.slots.len() <= index as usize {
             self.slots.resize_with(index as usize + 1, || None);
         }
-        self.doubtful_rooms += u32::from(hold.is_doubtful_room());
+        self.doubtful_rooms += u32::from(hold.is_doubtful_room);
         self.slots[index as usize] = Some(hold);
     }
 
     #[inline]
     pub fn remove(&mut self, index: u32) {
         let Some(hold) = self.slots.get_mut(index as usize).and_then(Option::take) else { return };
-        self.doubtful_rooms -= u32::from(hold.is_doubtful_room());
+        self.doubtful_rooms -= u32::from(hold.is_doubtful_room);
         if let Some(block) = hold.place.block() {
             block.count_holds(-1);
         } else if let Some(index) = self.anchors.iter().position(|anchor| Some(anchor.slot) == hold.anchor()) {
@@ -102,9 +93,9 @@ impl Holds {
 
     /// Ends the holds whose memory is gone, and records each argument's first such loss.
     #[cold]
-    fn lose(&mut self, recorder: &mut Recorder, loss: Option<Loss>, is_lost: impl Fn(&Hold) -> bool) {
+    fn lose(&mut self, recorder: &mut Recorder, loss: Option<Loss>, is_lost: impl Fn(&Found) -> bool) {
         for index in 0..self.slots.len() as u32 {
-            let Some(&Hold { buffer, place }) = self.get(index).filter(|hold| is_lost(hold)) else { continue };
+            let Some(&Found { buffer, place, .. }) = self.get(index).filter(|hold| is_lost(hold)) else { continue };
             self.remove(index);
             let name = (buffer.site, buffer.argument);
             if loss.is_some() && !self.reported.contains(&name) {
@@ -121,6 +112,9 @@ impl Holds {
     /// At the start of each call, before MPI can write into a frame that is no more.
     #[inline]
     pub fn check_frames(&mut self, recorder: &mut Recorder, caller: Caller) {
+        if self.anchors.is_empty() {
+            return;
+        }
         let thread = stacks::thread_pointer();
         let Self { anchors, confirmed, .. } = self;
         let own = anchors.iter().filter(|anchor| anchor.thread == thread).map(|anchor| anchor.slot);

@@ -7,7 +7,9 @@ pub mod heap;
 mod holds;
 mod places;
 
+use std::cell::Cell;
 use std::collections::hash_map::Entry;
+use std::rc::Rc;
 
 use record::log::Basic;
 use record::memory::{Extent, Home, Sighting, Usage};
@@ -15,7 +17,7 @@ use rustc_hash::FxHashMap;
 
 use self::arguments::Argument;
 pub use self::calls::StatusRoom;
-use self::holds::{Hold, Holds, released_while_held};
+use self::holds::{Holds, released_while_held};
 use self::places::Place;
 use crate::recorder::Recorder;
 
@@ -42,17 +44,27 @@ struct Caller {
     site: u16,
 }
 
+/// A buffer in its place.
+struct Found {
+    buffer: Buffer,
+    place: Place,
+    /// It is room for a message, and not known to be large enough.
+    is_doubtful_room: bool,
+    /// The longest message that it has taken.
+    filled: Cell<u64>,
+}
+
 /// What is left to do while the recorder is at hand.
 enum Task {
-    /// With the flight that holds it, if one does.
-    Find(Buffer, Option<u32>),
+    /// With its key, and the flight that holds it if one does.
+    Find(Buffer, u64, Option<u32>),
     Note(Buffer, Place),
 }
 
 pub struct Memory {
     caller: Caller,
     /// Recent uses, by a hash of all that describes them.
-    seen: Box<[(u64, Place); REMEMBERED]>,
+    seen: Box<[(u64, Option<Rc<Found>>); REMEMBERED]>,
     tasks: Vec<Task>,
     /// By the site, the address of the argument's name, the usage and the basic type.
     arguments: FxHashMap<(u16, usize, Usage, u32), Argument>,
@@ -71,17 +83,11 @@ impl Buffer {
         let (argument, basic) = (argument.into(), basic.cloned());
         Sighting { site: site.into(), argument, usage, extent, basic, home, holders: Vec::new(), loss: None }
     }
+}
 
-    /// A hash, and where in `seen` it belongs.
-    #[inline(always)]
-    fn key(&self, caller: Caller) -> (u64, usize) {
-        let small = u64::from(self.site) << 48 | u64::from(caller.site) << 32 | u64::from(self.basic);
-        let name = self.argument.as_ptr().addr() as u64 ^ (self.usage as u64) << 60;
-        let fold = |first: u64, second: u64| (first.rotate_left(29) ^ second).wrapping_mul(0xf135_7aea_2e62_a9c5);
-        let call = fold(fold(0, small), name ^ (caller.wrapper as u64).rotate_left(32));
-        let hash = fold(call, fold(fold(0, self.first as u64), self.extent.bytes));
-        (hash, (hash >> (64 - REMEMBERED.ilog2())) as usize)
-    }
+#[inline(always)]
+fn slot(key: u64) -> usize {
+    (key >> (64 - REMEMBERED.ilog2())) as usize
 }
 
 impl Memory {
@@ -96,23 +102,26 @@ impl Memory {
         }
     }
 
+    /// Stands for a use in the call at hand. `shape` is a hash of what lies at the pointer.
     #[inline(always)]
-    fn known_place(&self, buffer: &Buffer) -> Option<&Place> {
-        let (hash, index) = buffer.key(self.caller);
-        let (known, place) = &self.seen[index];
-        (*known == hash && place.lasts()).then_some(place)
+    fn key(&self, site: u16, position: usize, pointer: usize, shape: u64) -> u64 {
+        let fold = |key: u64, word: u64| (key.rotate_left(29) ^ word).wrapping_mul(0xf135_7aea_2e62_a9c5);
+        let argument = u64::from(site) << 32 | u64::from(self.caller.site) << 16 | position as u64;
+        fold(fold(fold(fold(0, argument), self.caller.wrapper as u64), shape), pointer as u64)
     }
 
     #[inline(always)]
-    fn see(&mut self, buffer: Buffer, basic: impl FnOnce() -> Option<Basic>) {
-        if self.known_place(&buffer).is_none() {
-            if let Entry::Vacant(entry) = self.basics.entry(buffer.basic)
-                && let Some(basic) = basic()
-            {
-                entry.insert(basic);
-            }
-            self.tasks.push(Task::Find(buffer, None));
+    fn known(&self, key: u64) -> Option<&Rc<Found>> {
+        let (known, found) = &self.seen[slot(key)];
+        found.as_ref().filter(|found| *known == key && found.place.lasts())
+    }
+
+    #[inline(never)]
+    fn find_later(&mut self, key: u64, buffer: Buffer, basic: Option<&Basic>) {
+        if let (Some(basic), Entry::Vacant(entry)) = (basic, self.basics.entry(buffer.basic)) {
+            entry.insert(basic.clone());
         }
+        self.tasks.push(Task::Find(buffer, key, None));
     }
 
     #[inline(always)]
@@ -128,10 +137,18 @@ impl Memory {
         for task in tasks.drain(..) {
             match task {
                 Task::Note(buffer, place) => _ = self.note(recorder, &buffer, Some(place)),
-                Task::Find(buffer, flight) => {
-                    let place =
-                        self.known_place(&buffer).copied().unwrap_or_else(|| self.note(recorder, &buffer, None));
-                    flight.into_iter().for_each(|flight| self.holds.add(flight, Hold { buffer, place }));
+                Task::Find(buffer, key, flight) => {
+                    let found = self.known(key).cloned().unwrap_or_else(|| {
+                        let place = self.note(recorder, &buffer, None);
+                        let is_doubtful_room =
+                            buffer.usage == Usage::Room && !buffer.extent.has_gaps && place.may_be_short(&buffer);
+                        let found = Rc::new(Found { buffer, place, is_doubtful_room, filled: Cell::new(0) });
+                        self.seen[slot(key)] = (key, Some(Rc::clone(&found)));
+                        found
+                    });
+                    if let Some(flight) = flight {
+                        self.holds.add(flight, found);
+                    }
                 }
             }
         }
@@ -143,8 +160,6 @@ impl Memory {
         let (argument, basic) = (self.arguments.entry(key).or_default(), self.basics.get(&buffer.basic));
         let place = place.unwrap_or_else(|| argument.find(recorder, self.caller, buffer, basic));
         argument.note(recorder, &place, buffer, basic);
-        let (hash, index) = buffer.key(self.caller);
-        self.seen[index] = (hash, place);
         place
     }
 }

@@ -152,14 +152,14 @@ impl Block {
         self.entry >> HOLDS_SHIFT != 0
     }
 
+    /// Only under the recorder's lock, which whoever frees a held block takes first.
     #[inline(always)]
     pub fn count_holds(&self, change: i64) {
-        let counted = |entry: u64| {
-            let holds = (entry >> HOLDS_SHIFT).checked_add_signed(change)?;
-            (entry != 0 && entry >> HOLDS_SHIFT != MOST_HOLDS)
-                .then_some((entry % (1 << HOLDS_SHIFT)) | (holds << HOLDS_SHIFT))
-        };
-        let _ = self.cell.fetch_update(Relaxed, Relaxed, counted);
+        let entry = self.cell.load(Relaxed);
+        let holds = entry >> HOLDS_SHIFT;
+        if entry != 0 && holds != MOST_HOLDS && holds.checked_add_signed(change).is_some() {
+            self.cell.store(entry.wrapping_add_signed(change << HOLDS_SHIFT), Relaxed);
+        }
     }
 
     #[inline(always)]
