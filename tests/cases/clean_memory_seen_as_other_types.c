@@ -62,7 +62,7 @@ int main(int argc, char **argv) {
         double step;
         int count, mode;
     } settings = {0};
-    int *indices = (int *)(work + 8);
+    int *indices = (void *)(work + 8);
     struct list *list = calloc(1, sizeof *list + 5 * sizeof(int));
 
     MPI_Init(&argc, &argv);

@@ -9,8 +9,9 @@ static atomic_size_t used;
 
 void *memalign(size_t alignment, size_t size) {
     alignment = alignment < 16 ? 16 : alignment;
-    size_t offset = atomic_fetch_add(&used, size + 2 * alignment);
-    if (size > sizeof arena || offset + size + 2 * alignment > sizeof arena)
+    size_t room = (size < 16 ? 16 : size) + 2 * alignment;
+    size_t offset = atomic_fetch_add(&used, room);
+    if (size > sizeof arena || offset + room > sizeof arena)
         return NULL;
     size_t *block = (size_t *)(((uintptr_t)arena + offset + 2 * alignment) & ~(alignment - 1));
     block[-1] = size;
@@ -28,6 +29,11 @@ int posix_memalign(void **block, size_t alignment, size_t size) {
 
 void *realloc(void *old, size_t size) {
     size_t had = old ? ((size_t *)old)[-1] : 0;
+    /* Every block has room for 16 bytes. */
+    if (old && size <= 16) {
+        ((size_t *)old)[-1] = size;
+        return old;
+    }
     void *block = memalign(16, size);
     return block && old ? memcpy(block, old, had < size ? had : size) : block;
 }

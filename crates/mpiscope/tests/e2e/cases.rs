@@ -75,6 +75,7 @@ cases! {
     clean_threads_complete_each_others_requests
     clean_timer_thread_sends
     clean_under_every_check
+    clean_unseen_free_under_own_allocator
     clean_unusual_completions
     clean_user_operation_mpif
     clean_waitany_has_one_way_out

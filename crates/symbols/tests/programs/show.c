@@ -22,8 +22,8 @@ static _Unwind_Reason_Code visit(struct _Unwind_Context *frame, void *state) {
     struct search *inner = state;
     uintptr_t address = inner->address, sp = _Unwind_GetCFA(frame);
     if (address < sp) {
-        printf("%lu %ld %ld %ld\n", inner->call - _r_debug.r_map->l_addr, address - sp, address - inner->sp,
-               address - inner->fp);
+        printf("%lu %ld %ld %ld\n", inner->call - _r_debug.r_map->l_addr, (long)(address - sp),
+               (long)(address - inner->sp), (long)(address - inner->fp));
         return _URC_END_OF_STACK;
     }
     *inner = (struct search){address, _Unwind_GetIP(frame) - 1, sp, _Unwind_GetGR(frame, FRAME_POINTER)};

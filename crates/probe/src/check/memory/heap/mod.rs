@@ -34,6 +34,8 @@ struct Watch {
     /// The slots that the loader or another tool might fill again, and what they must hold.
     lazy_slots: Vec<(usize, usize)>,
     is_glibc: bool,
+    /// The program calls `dlsym`, and so may reach the allocator unseen.
+    may_look_up: bool,
 }
 
 /// It never waits: the holder may be a thread that a fork has left behind.
@@ -73,7 +75,7 @@ pub fn vouches_for(block: &Block) -> bool {
             && watch.lazy_slots.iter().all(|&(slot, target)| {
                 !images.iter().any(|image| image.range.contains(&slot)) || read_word(slot) == Some(target)
             })
-            && (!watch.is_glibc || fits_its_chunk(block))
+            && if watch.is_glibc { fits_its_chunk(block) } else { !watch.may_look_up }
     })
 }
 
@@ -130,9 +132,13 @@ impl Watch {
     /// `binds_as_usual`: whether the loader would give an unbound import the definition that others get.
     fn redirect(&mut self, image: &Image, binds_as_usual: impl Fn(&Hook) -> bool) -> Option<()> {
         let is_cpp_library = ["libstdc++.", "libc++."].iter().any(|name| image.file_name().starts_with(name));
+        // The libraries that MPI depends on have all sorts of names, but the system's folders hold them.
+        let is_installed = [&b"/lib"[..], b"/usr/lib"].iter().any(|folder| image.name.as_bytes().starts_with(folder));
+        let is_the_programs = !is_installed && owner(image.file_name()) == Owner::Program;
         let shows_allocations = !is_cpp_library && ![Owner::Mpi, Owner::Probe].contains(&owner(image.file_name()));
         // SAFETY: the loader has relocated the module, and is starting it or another.
         for import in unsafe { image.imports() } {
+            self.may_look_up |= [c"dlsym", c"dlvsym"].contains(&import.name) && is_the_programs;
             let Some(hook) = hook_for(&import) else { continue };
             let (real, target, now) = (hook.real.load(Relaxed), hook.stand_in as usize, import.slot.load(Relaxed));
             if real == 0 || !shows_allocations && [Role::Allocates, Role::News].contains(&hook.role) {
