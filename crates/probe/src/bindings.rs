@@ -8,7 +8,7 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use mpi_api::base_name;
-use mpi_api::modules::{Owner, owner};
+use mpi_api::modules::Owner;
 
 use crate::entry::Entry;
 use crate::loader;
@@ -46,7 +46,7 @@ fn judge(entry: Entry, return_address: usize) -> bool {
     static KNOWN: Mutex<BTreeMap<usize, bool>> = Mutex::new(BTreeMap::new());
     let name = base_name(entry.name());
     let ask_loader = || {
-        owner(&loader::module_name(return_address)) == Owner::Binding
+        loader::is_in(Owner::Binding, return_address)
             && !loader::symbol_name(return_address).to_lowercase().contains(&name["MPI_".len()..].to_lowercase())
     };
     // Waiting could deadlock with a constructor that calls MPI under the loader's lock.

@@ -2,19 +2,17 @@
 
 use std::cell::UnsafeCell;
 use std::mem::MaybeUninit;
-use std::ops::Range;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, Once, PoisonError};
 use std::time::SystemTime;
 
-use mpi_api::modules::{Owner, owner};
 use record::segment::{self, BridgeSlot, ScopeSlot, Segment};
 use record::{BridgeKind, Identity, Launch, Phase, Place, ScopeKind, Wait};
 
 use crate::library::{Group, Mpi, Shape};
 use crate::recorder::{Call, Recorder, combine, hash_bytes};
 use crate::visit::{EARLY_QUERIES, Hook};
-use crate::{check, loader, thread};
+use crate::{check, thread};
 
 pub struct Probe {
     pub mpi: Mpi,
@@ -151,27 +149,6 @@ fn loaded_fabric() -> Option<&'static str> {
     let paths = stacks::loaded_module_paths();
     let is_loaded = |part: &str| paths.iter().any(|path| path.to_string_lossy().contains(part));
     [("mca_pml_ucx", "ucx"), ("mca_pml_cm", "ofi")].into_iter().find(|(part, _)| is_loaded(part)).map(|(_, name)| name)
-}
-
-/// Whether a return address lies in mpi4py's extension module.
-pub fn is_mpi4py(address: usize) -> bool {
-    // The span of addresses that are known to, as asking the loader takes microseconds.
-    static SPAN: Range<AtomicUsize> = AtomicUsize::new(usize::MAX)..AtomicUsize::new(0);
-    static LAST_OTHER: AtomicUsize = AtomicUsize::new(0);
-    if (SPAN.start.load(Ordering::Relaxed)..=SPAN.end.load(Ordering::Relaxed)).contains(&address) {
-        return true;
-    }
-    if LAST_OTHER.load(Ordering::Relaxed) == address || !stacks::python::is_loaded() {
-        return false;
-    }
-    let found = owner(&loader::module_name(address)) == Owner::Mpi4py;
-    if found {
-        SPAN.start.fetch_min(address, Ordering::Relaxed);
-        SPAN.end.fetch_max(address, Ordering::Relaxed);
-    } else {
-        LAST_OTHER.store(address, Ordering::Relaxed);
-    }
-    found
 }
 
 /// The group of all processes that the launcher started with this one, and an id for it.

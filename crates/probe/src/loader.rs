@@ -5,6 +5,11 @@
 
 use std::ffi::{CStr, c_void};
 use std::ptr::NonNull;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{LazyLock, Mutex};
+
+use mpi_api::modules::{Owner, owner};
+use stacks::Images;
 
 /// The definition that the program would have reached without the probe.
 pub fn next_definition(symbol: &CStr) -> Option<NonNull<c_void>> {
@@ -16,13 +21,31 @@ pub fn variable(symbol: &CStr) -> Option<NonNull<c_void>> {
     look_up(libc::RTLD_DEFAULT, symbol).or_else(|| in_local_modules(symbol))
 }
 
-/// The file name of the module that holds an address.
-pub fn module_name(address: usize) -> String {
-    describe(address as *const c_void).map_or_else(String::new, |found| {
-        // SAFETY: `dladdr` gives a C string that lives as long as the module.
-        let path = unsafe { CStr::from_ptr(found.dli_fname) }.to_string_lossy();
-        path.rsplit('/').next().unwrap_or_default().to_owned()
-    })
+/// Whether an address lies in a module of this owner. Wrappers ask at every call, so not through
+/// `dladdr`, which reads all of a module's symbols.
+#[inline]
+pub fn is_in(wanted: Owner, address: usize) -> bool {
+    /// The bits within a page hold the owner, plus one.
+    const WITHIN_PAGE: usize = 0xfff;
+    static PAGES: [AtomicUsize; 1024] = [const { AtomicUsize::new(0) }; 1024];
+    let (page, recent) = (address & !WITHIN_PAGE, &PAGES[address / (WITHIN_PAGE + 1) % PAGES.len()]);
+    let mut known = recent.load(Ordering::Relaxed);
+    if known & !WITHIN_PAGE != page {
+        known = page | (owner_at(address) as usize + 1);
+        recent.store(known, Ordering::Relaxed);
+    }
+    known & WITHIN_PAGE == wanted as usize + 1
+}
+
+#[cold]
+fn owner_at(address: usize) -> Owner {
+    static IMAGES: LazyLock<Mutex<Images>> = LazyLock::new(Mutex::default);
+    let find = |images: &mut Images| {
+        images.refresh();
+        images.containing(address).map_or(Owner::Program, |image| owner(image.file_name()))
+    };
+    // Waiting could deadlock with a constructor that calls MPI under the loader's lock.
+    IMAGES.try_lock().map_or_else(|_| find(&mut Images::default()), |mut images| find(&mut images))
 }
 
 /// The exported function that holds an address; empty if there is none.

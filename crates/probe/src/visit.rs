@@ -3,15 +3,15 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use mpi_api::modules::{Owner, owner};
+use mpi_api::modules::Owner;
 use record::{Gap, Wait};
 use stacks::python::Lines;
 
 use crate::entry::{Entry, Nesting};
 use crate::library::{Mpi, element};
+use crate::loader;
 use crate::recorder::{Call, Recorder};
 use crate::thread::{NO_THREAD_SLOT, Outer, Thread, USUAL_SLOT, stop_recording};
-use crate::{lifecycle, loader};
 
 /// Queries made before MPI has started, when there is no segment to count them in.
 pub static EARLY_QUERIES: AtomicUsize = AtomicUsize::new(0);
@@ -187,7 +187,7 @@ fn give_up(thread: &Thread) {
 
 #[inline(never)]
 fn python_lines(return_address: usize) -> Option<Lines> {
-    stacks::python::current_lines(lifecycle::is_mpi4py(return_address))
+    stacks::python::current_lines(loader::is_in(Owner::Mpi4py, return_address))
 }
 
 /// A recorded call in progress. Dropping it means that an exception has left the call.
@@ -266,5 +266,5 @@ fn is_the_programs(outer: Outer, inner: Outer) -> bool {
         inner.entry.index() == outer.entry.index() && inner.entry.is_profiling() && !outer.entry.is_profiling();
     !forwarded
         && (outer.entry.nesting() != Nesting::Plain || inner.entry.nesting() == Nesting::Ends)
-        && owner(&loader::module_name(inner.return_address)) != Owner::Mpi
+        && !loader::is_in(Owner::Mpi, inner.return_address)
 }

@@ -24,7 +24,7 @@ mod unwind;
 
 pub use arch::{frame_pointer, thread_pointer};
 pub use call_path::{CallPath, Check, LiveFrame, call_path, has_frame_record, live_frames};
-pub use images::{Image, in_load_order as loaded_images, loaded_module_paths, loader_generation};
+pub use images::{Image, Images, in_load_order as loaded_images, loaded_module_paths, loader_generation};
 pub use linkage::{Import, hide_unbacked_exports};
 pub use memory::copy as copy_memory;
 pub use modules::ModuleTable;

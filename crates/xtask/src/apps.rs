@@ -7,6 +7,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
+use tempfile::TempDir;
 
 use crate::job::{self, Job, MPIS, OPEN_MPI, Tool};
 
@@ -37,14 +38,25 @@ pub fn run(mpiscope: &Path, mpi4py: &Path, filter: &str) -> Result<()> {
     Ok(())
 }
 
+/// Under `run`, and under `check` with the errors that have been read and found real set aside.
 fn compare(mpiscope: &Path, job: &Job, results: Results) -> Result<String> {
-    let run = |tool| -> Result<_> {
-        let (mut command, folder) = job.prepare(tool)?;
-        Ok((results(&job::stdout_of(&mut command)?, folder.path())?, folder))
-    };
-    let (native, _) = run(Tool::Native).context("without mpiscope")?;
+    let real = job::in_project("tests/programs/applications.supp").display().to_string();
+    let tools = [
+        Tool::Mpiscope { binary: mpiscope, flags: &[] },
+        Tool::Check { binary: mpiscope, flags: &["--suppress", &real] },
+    ];
+    let native = results_under(Tool::Native, job, results).context("without mpiscope")?.0;
     ensure!(!native.is_empty(), "the application gave no results");
-    let (watched, folder) = run(Tool::Mpiscope { binary: mpiscope, flags: &[] })?;
+    let [watched, checked] = tools.map(|tool| compare_under(mpiscope, &native, results_under(tool, job, results)?));
+    Ok(format!("{}; under check, {}", watched?, checked.context("under check")?))
+}
+
+fn results_under(tool: Tool, job: &Job, results: Results) -> Result<(Vec<String>, TempDir)> {
+    let (mut command, folder) = job.prepare(tool)?;
+    Ok((results(&job::stdout_of(&mut command)?, folder.path())?, folder))
+}
+
+fn compare_under(mpiscope: &Path, native: &[String], (watched, folder): (Vec<String>, TempDir)) -> Result<String> {
     if let Some((native, watched)) = native.iter().zip(&watched).find(|(native, watched)| native != watched) {
         bail!("`{native}` became `{watched}`");
     }

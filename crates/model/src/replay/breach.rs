@@ -3,7 +3,7 @@
 use std::hash::{Hash, Hasher};
 use std::ops::Range;
 
-use record::log::Signature;
+use record::log::{Action, Signature};
 use rustc_hash::{FxHashSet, FxHasher};
 
 use super::{Clash, Party};
@@ -13,6 +13,8 @@ use crate::Rank;
 const MOST_BREACHES: usize = 1 << 16;
 /// Of a long cycle, this many parties are kept.
 const MOST_PARTIES: usize = 64;
+/// A failed call excuses only breaches among this many of the latest.
+const RECENT: usize = 256;
 
 /// Each says which parties its breach has.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -97,6 +99,17 @@ fn key(kind: &Kind, parties: &[&Party]) -> u64 {
 impl Breaches {
     pub(super) fn is_new(&self, kind: &Kind, parties: &[&Party]) -> bool {
         self.found.len() < MOST_BREACHES && !self.seen.contains(&key(kind, parties))
+    }
+
+    /// A call has failed and its program goes on, so it may have meant to provoke that.
+    pub(super) fn excuse_truncations(&mut self, receiver: Rank, scope: record::ScopeId) {
+        for breach in self.found.iter_mut().rev().take(RECENT) {
+            let is_there =
+                matches!(breach.parties[0].action(), Action::Receive { envelope, .. } if envelope.scope == scope);
+            breach.is_sure &= !(is_there
+                && breach.parties[0].rank == receiver
+                && matches!(breach.kind, Kind::Message(Clash::Sizes { .. })));
+        }
     }
 
     pub(super) fn add(&mut self, kind: Kind, parties: &[&Party], is_sure: bool) {

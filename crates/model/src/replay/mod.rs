@@ -206,6 +206,7 @@ impl Replay {
             Action::Doubt { scope } => {
                 if let Some(seat) = actor.seats.get(&scope) {
                     self.scopes[seat.scope].is_doubted = true;
+                    self.breaches.excuse_truncations(rank, scope);
                 }
             }
             Action::Threaded => (actor.is_threaded, actor.is_opaque) = (true, true),

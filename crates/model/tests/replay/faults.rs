@@ -43,6 +43,12 @@ fn signatures_of_messages() {
 }
 
 #[test]
+fn a_truncation_that_the_program_survives_is_no_error() {
+    let receiver = vec![receive(0, 0, data(INTS, 0), BLOCKING), Action::Doubt { scope: WORLD }];
+    assert_eq!(found(&[vec![to(1, 0)], receiver]), [(Kind::Message(Clash::Sizes { sent: 4, expected: 0 }), false)]);
+}
+
+#[test]
 fn collectives_that_disagree() {
     let bcast = |root, count| collective(WORLD, "MPI_Bcast", root, data(INTS, count));
     assert_eq!(found(&[vec![bcast(0, 1), barrier()], vec![barrier(), bcast(0, 1)]]), [(Kind::Procedures, true)]);

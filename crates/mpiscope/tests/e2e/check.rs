@@ -17,7 +17,7 @@ const FRAME: &str = "
         return part;
     }
     int main(int argc, char **argv) {
-        int rank, count = 1, bytes = 1, arrived = 0, values[4] = {0};
+        int rank, ranks = 2, count = 1, bytes = 1, arrived = 0, values[4] = {0};
         float share;
         MPI_Win window;
         MPI_Request request;

@@ -12,11 +12,15 @@ A nonblocking call's buffer belongs to MPI until a wait or a test completes the 
 `MPI_Win_free`. This one was freed or reallocated before that, or the function whose variable it was returned.
 Small messages are often copied at once, so such a program passes its tests and fails on larger inputs.
 
-    call MPI_Isend(field(1, :), n, MPI_REAL, up, 0, comm, request, ierror)
+    double *packed = calloc(1, sizeof(double));
+    MPI_Isend(packed, 1, MPI_DOUBLE, peer, 0, comm, &request);
+    free(packed);
+    MPI_Recv(in, 1, MPI_DOUBLE, peer, 0, comm, MPI_STATUS_IGNORE);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
 
-Here the section is not contiguous, so the compiler passes a copy and frees it when the call returns. Pack it into
-an array that lives until the wait, or describe it by `MPI_Type_vector`. In C++, look for a `std::vector` that grows
-or goes out of scope.
+A Fortran compiler does this for a section that is not contiguous, such as `field(1, :)`: it passes a copy, and frees
+it when the call returns. Pack it into an array that lives until the wait, or describe it by `MPI_Type_vector`. In
+C++, look for a `std::vector` that grows or goes out of scope.
 
 For a window, and for the buffer of buffered sends, this is a warning, as no access may follow.",
 };

@@ -13,7 +13,7 @@ The count and the datatype describe more memory than there is at that address. M
 whatever lies behind it, and the job goes wrong later and elsewhere, if at all.
 
     double *sums = malloc(ranks * sizeof(double));
-    MPI_Gather(local, 2, MPI_DOUBLE, sums, 2, MPI_DOUBLE, 0, comm);  /* needs 2 * ranks */
+    MPI_Gather(out, 2, MPI_DOUBLE, sums, 2, MPI_DOUBLE, 0, comm);  /* needs 2 * ranks */
 
 Common causes are a count in bytes, a receive buffer with room for one rank's part instead of all, and
 `&pointer` in place of `pointer`.

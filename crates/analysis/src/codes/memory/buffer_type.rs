@@ -14,7 +14,7 @@ pub const EXPLANATION: Explanation = Explanation {
 The standard requires the datatype to match the type of the variable. If their sizes differ, MPI moves too few
 bytes, or overwrites what lies next to the variable. If only their kinds differ, reductions compute nonsense.
 
-    long total;
+    long part = rank, total;
     MPI_Allreduce(&part, &total, 1, MPI_INT, MPI_SUM, comm);  /* MPI_LONG */
 
 Types come from debug information, so compile with `-g`. Heap memory has the type of the pointer or allocatable
