@@ -14,12 +14,13 @@ pub struct Checks<'a> {
 }
 
 /// Where the first code's main line is one of the second's, the two are one bug, which the second tells better.
-const ECHOES: [(&str, &str); 8] = [
+const ECHOES: [(&str, &str); 9] = [
     ("potential-deadlock", "deadlock"),
     ("potential-deadlock", "unsafe-order"),
     ("potential-deadlock", "early-finalize"),
     ("potential-deadlock", "collective-mismatch"),
     ("potential-deadlock", "unreceived-message"),
+    ("buffer-freed", "unfinished-request"),
     ("rma-conflict", "buffer-overlap"),
     ("buffer-modified", "buffer-overlap"),
     ("buffer-modified", "collective-mismatch"),

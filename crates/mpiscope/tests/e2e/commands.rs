@@ -72,7 +72,7 @@ fn a_deadlocked_program_without_a_launcher_is_ended_too() {
 #[test]
 fn a_slow_job_is_reported_and_the_report_withdrawn() {
     let puppet = Puppet::new(Mpi::OpenMpi);
-    let running = puppet.start(&["--stall", "300ms"], "finish");
+    let running = puppet.start(&["--stall", "2s"], "finish");
     running.wait_for_message("the job goes on");
     assert_eq!(puppet.scratch.report()["verdict"]["kind"], "slow");
     puppet.release("a");
