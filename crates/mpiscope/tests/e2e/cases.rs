@@ -46,6 +46,7 @@ cases! {
     clean_blocks_come_and_go
     clean_collectives_in_different_order
     clean_communicators_come_and_go
+    clean_equivalent_types
     clean_errors_are_returned
     clean_exception_from_error_handler
     clean_finalize_callback_communicates
@@ -63,6 +64,7 @@ cases! {
     clean_pmpi_tool_linked
     clean_pmpi_tool_preloaded
     clean_pmpi_wrapper_in_the_program
+    clean_requests_share_a_handle
     clean_sentinels_f08
     clean_session_beside_the_world
     clean_sleep_is_not_shortened
@@ -158,6 +160,7 @@ cases! {
     waitany_workers_wait_too
     wildcard_one_result_too_many
     window_larger_than_its_memory
+    wildcard_takes_a_named_receives_message
     window_locks_in_opposite_order
     window_misused
     window_without_memory
