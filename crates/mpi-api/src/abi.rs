@@ -46,6 +46,21 @@ pub struct Abi {
     pub status_size: usize,
     pub status_source_offset: usize,
     pub status_tag_offset: usize,
+    /// Bytes in an `MPI_Count` and in an `MPI_Offset`.
+    pub count_size: usize,
+}
+
+impl Abi {
+    /// Whether a handle is a predefined datatype or the null one. `is_static` says whether an address
+    /// lies in a loaded module.
+    pub fn is_named_type(&self, datatype: usize, is_static: impl FnOnce(usize) -> bool) -> bool {
+        match self.kind {
+            AbiKind::OpenMpi => is_static(datatype),
+            // The basic types, and the five pairs such as MPI_DOUBLE_INT.
+            AbiKind::Mpich => datatype >> 24 == 0x4c || matches!(datatype, 0x0c00_0000 | 0x8c00_0000..0x8c00_0005),
+            AbiKind::Standard => (0x200..0x300).contains(&datatype),
+        }
+    }
 }
 
 /// Room for the status of any ABI.
@@ -79,6 +94,7 @@ pub const OPEN_MPI: Abi = Abi {
     status_size: 16 + size_of::<usize>(),
     status_source_offset: 0,
     status_tag_offset: 4,
+    count_size: size_of::<usize>(),
 };
 
 pub const MPICH: Abi = Abi {
@@ -107,6 +123,7 @@ pub const MPICH: Abi = Abi {
     status_size: 20,
     status_source_offset: 8,
     status_tag_offset: 12,
+    count_size: 8,
 };
 
 pub const STANDARD: Abi = Abi {
@@ -135,4 +152,5 @@ pub const STANDARD: Abi = Abi {
     status_size: 32,
     status_source_offset: 0,
     status_tag_offset: 4,
+    count_size: 8,
 };

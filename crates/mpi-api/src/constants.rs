@@ -107,7 +107,7 @@ impl Constants {
         let mpich = Self {
             in_place: usize::MAX,
             tag_ub_key: 0x6440_0001,
-            bsend_overhead: 96,
+            bsend_overhead: if usize::BITS == 64 { 96 } else { 56 },
             lock_shared: 235,
             order_c: 56,
             order_fortran: 57,
@@ -138,6 +138,14 @@ impl Constants {
                 assertions: [1024, 8192, 4096, 2048, 16384],
                 file_modes: [16, 256, 32, 2, 8, 4, 128, 1, 64],
             },
+        }
+    }
+
+    /// Intel MPI departs a little from both ABIs that it offers.
+    pub const fn of_intel(abi: AbiKind) -> Self {
+        match abi {
+            AbiKind::Standard => Self { seek: [401, 402, 403], ..Self::of(abi) },
+            _ => Self { bsend_overhead: 88, ..Self::of(abi) },
         }
     }
 

@@ -2,6 +2,7 @@
 
 mod checks;
 mod roles;
+mod words;
 
 use std::fmt::Write;
 use std::path::PathBuf;
@@ -52,6 +53,11 @@ fn rust_parameters(parameter: &Parameter) -> Vec<(String, &'static str)> {
 
 fn wrapper(procedure: &Procedure, prefix: &str, entry: usize) -> String {
     let parameters: Vec<_> = procedure.parameters.iter().flat_map(rust_parameters).collect();
+    let as_i64 = |(name, rust_type): &(String, &str)| {
+        format!("{name}{} as i64", if *rust_type == "usize" { " as isize" } else { "" })
+    };
+    let words = parameters.iter().map(as_i64).collect::<Vec<_>>().join(", ");
+    let (parameters, bindings) = words::spread(procedure, parameters);
     let list = |item: &dyn Fn(&str, &str) -> String| {
         parameters.iter().map(|(name, rust_type)| item(name, rust_type)).collect::<Vec<_>>().join(", ")
     };
@@ -62,8 +68,6 @@ fn wrapper(procedure: &Procedure, prefix: &str, entry: usize) -> String {
         let arguments = list(&|name, _| if substituted(name) { "hook.statuses.address()".into() } else { name.into() });
         format!("transmute::<*const (), {next_type}>(next)({arguments})")
     };
-    let words =
-        list(&|name, rust_type| format!("{name}{} as i64", if rust_type == "usize" { " as isize" } else { "" }));
     let intercept = |hook: &str| {
         format!(
             "if check::may_check() {{ check::intercept(entry, frame_pointer(), &mut {hook}, &[{words}]) }}\n\
@@ -86,7 +90,7 @@ fn wrapper(procedure: &Procedure, prefix: &str, entry: usize) -> String {
     };
     format!(
         "#[unsafe(no_mangle)]\npub unsafe extern \"C-unwind\" fn {prefix}{name}({declared}) -> {returns} {{\n\
-         let entry = Entry({entry}); let next = entry.next();\n\
+         let entry = Entry({entry}); let next = entry.next(); {bindings}\n\
          // SAFETY: the caller keeps MPI's rules for these arguments, and `next` has this signature.\n\
          unsafe {{ {body} }}\n}}\n",
         name = procedure.name,

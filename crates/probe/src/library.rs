@@ -1,6 +1,7 @@
 //! The MPI library that the process has loaded: its ABI, and the local questions that the probe asks it.
 
 use std::ffi::{CStr, c_void};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use mpi_api::abi::{self, Abi, AbiKind, Predefined};
 use record::{ANY_SOURCE, ANY_TAG, Family, INVALID, Library, NO_PEER, Place, ThreadLevel};
@@ -32,6 +33,20 @@ pub unsafe fn call(function: usize, arguments: &[usize]) -> Option<()> {
         function(word(0), word(1), word(2), word(3), word(4), word(5), word(6))
     };
     (code == 0).then_some(())
+}
+
+/// Apart from [`Mpi`], since forwarding needs it even where nothing is recorded.
+static COUNTS_ARE_SHORT: AtomicBool = AtomicBool::new(false);
+
+/// Whether `MPI_Count` and `MPI_Offset` have 64 bits.
+#[inline(always)]
+pub fn counts_are_long() -> bool {
+    usize::BITS == 64 || !COUNTS_ARE_SHORT.load(Ordering::Relaxed)
+}
+
+/// The `MPI_Count` that MPI has written to `room`. A short one fills the low half on every supported processor.
+pub fn written_count(room: i64) -> i64 {
+    if counts_are_long() { room } else { (room as i32).into() }
 }
 
 pub struct Mpi {
@@ -89,6 +104,7 @@ impl Mpi {
         } else {
             return Err(format!("mpiscope does not know its MPI library ({})", library.name));
         };
+        COUNTS_ARE_SHORT.store(abi.count_size < 8, Ordering::Relaxed);
         let handle = |predefined| match predefined {
             Predefined::Value(value) => Ok(value),
             Predefined::AddressOf(symbol) => loader::variable(symbol)
@@ -159,18 +175,12 @@ impl Mpi {
         let mut size = 0i64;
         // SAFETY: these are the procedure's two arguments.
         unsafe { call(self.type_size, &[datatype, (&raw mut size).expose_provenance()]) }?;
-        size.try_into().ok()
+        written_count(size).try_into().ok()
     }
 
     /// Whether a handle names a predefined datatype. `is_static` says whether an address lies in a loaded module.
     pub fn is_predefined_type(&self, datatype: usize, is_static: impl FnOnce(usize) -> bool) -> bool {
-        datatype != self.datatype_null
-            && match self.abi.kind {
-                AbiKind::OpenMpi => is_static(datatype),
-                // The basic types, and the five pairs such as MPI_DOUBLE_INT.
-                AbiKind::Mpich => datatype >> 24 == 0x4c || (0x8c00_0000..0x8c00_0005).contains(&datatype),
-                AbiKind::Standard => (0x200..0x300).contains(&datatype),
-            }
+        datatype != self.datatype_null && self.abi.is_named_type(datatype, is_static)
     }
 
     pub fn was_cancelled(&self, status: usize) -> bool {

@@ -49,6 +49,7 @@ cases! {
     clean_equivalent_types
     clean_errors_are_returned
     clean_exception_from_error_handler
+    clean_file_offsets
     clean_finalize_callback_communicates
     clean_fork_system_and_exec
     clean_fortran_storage_association

@@ -38,7 +38,8 @@ pub unsafe fn forward(function: *const (), spec: &Spec, arguments: &[i64], statu
 pub unsafe fn forward(function: *const (), spec: &Spec, arguments: &[i64], status: usize) -> i32 {
     let (mut words, mut length) = ([0usize; 20], 0);
     for (position, &argument) in arguments.iter().enumerate() {
-        if spec.arguments.get(position).is_some_and(|known| known.width == super::spec::Width::Long) {
+        let is_count = spec.arguments.get(position).is_some_and(|known| known.width == super::spec::Width::Long);
+        if is_count && crate::library::counts_are_long() {
             // Arm aligns such a pair, in registers and on the stack.
             length += usize::from(cfg!(target_arch = "arm")) * (length % 2);
             words[length..length + 2].copy_from_slice(&[argument as usize, (argument >> 32) as usize]);

@@ -107,7 +107,10 @@ pub fn is_wanted() -> bool {
 pub fn set_up(mpi: &Mpi, segment: &'static Segment, annex: Option<&'static Annex>) {
     let Some(annex) = annex else { return MAY_CHECK.store(false, Ordering::Relaxed) };
     let checker = Checker {
-        constants: Constants::of(mpi.abi.kind),
+        constants: match mpi.library.family {
+            record::Family::Intel => Constants::of_intel(mpi.abi.kind),
+            _ => Constants::of(mpi.abi.kind),
+        },
         log: log::Log::new(&annex.ring),
         faults: faults::Faults::new(segment, annex),
         standing: standing::Standing::default(),

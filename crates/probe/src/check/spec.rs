@@ -106,8 +106,8 @@ impl Width {
         unsafe {
             match self {
                 Self::Int => element::<i32>(array, index).into(),
-                Self::Word => element::<isize>(array, index) as i64,
-                Self::Long => element(array, index),
+                Self::Long if crate::library::counts_are_long() => element(array, index),
+                Self::Word | Self::Long => element::<isize>(array, index) as i64,
             }
         }
     }

@@ -42,6 +42,7 @@ pub fn extents(datatype: usize) -> Option<Extents> {
     ask!(c"PMPI_Type_size_x", datatype, &raw mut size)?;
     ask!(c"PMPI_Type_get_extent_x", datatype, &raw mut lower, &raw mut extent)?;
     ask!(c"PMPI_Type_get_true_extent_x", datatype, &raw mut first, &raw mut length)?;
+    let [size, extent, first, length] = [size, extent, first, length].map(crate::library::written_count);
     (size >= 0).then_some(Extents { size, extent, bounds: (first, first.saturating_add(length)) })
 }
 
