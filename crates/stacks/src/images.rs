@@ -20,6 +20,9 @@ pub struct Image {
     pub data: Vec<Range<usize>>,
     pub protected: Range<usize>,
     pub eh_frame_hdr: Option<usize>,
+    /// Arm's table of exception handling entries.
+    #[cfg(target_arch = "arm")]
+    pub exidx: Range<usize>,
     pub dynamic: Option<usize>,
     pub build_id: Vec<u8>,
     pub thread_local_bytes: usize,
@@ -136,6 +139,8 @@ unsafe fn describe(object: &dl_phdr_info) -> Option<Image> {
         data: segments(libc::PT_LOAD, libc::PF_W).collect(),
         protected: segments(libc::PT_GNU_RELRO, 0).next().unwrap_or_default(),
         eh_frame_hdr: segments(libc::PT_GNU_EH_FRAME, 0).next().map(|header| header.start),
+        #[cfg(target_arch = "arm")]
+        exidx: segments(libc::PT_LOPROC + 1, 0).next().unwrap_or_default(),
         dynamic: segments(libc::PT_DYNAMIC, 0).next().map(|section| section.start),
         build_id: build_id.unwrap_or_default().to_vec(),
         thread_local_bytes: segments(libc::PT_TLS, 0).map(|variables| variables.len()).sum(),

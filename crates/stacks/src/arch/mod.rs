@@ -4,7 +4,7 @@ use std::arch::asm;
 
 #[cfg_attr(target_arch = "x86_64", path = "x86_64.rs")]
 #[cfg_attr(target_arch = "aarch64", path = "aarch64.rs")]
-#[cfg_attr(target_arch = "arm", path = "arm.rs")]
+#[cfg_attr(target_arch = "arm", path = "arm/mod.rs")]
 mod processor;
 
 pub(crate) use processor::*;
@@ -29,8 +29,12 @@ pub fn frame_pointer() -> *const usize {
         asm!("mov {}, rbp", out(reg) frame, options(nomem, nostack, preserves_flags));
         #[cfg(target_arch = "aarch64")]
         asm!("mov {}, x29", out(reg) frame, options(nomem, nostack, preserves_flags));
+        // The clobbers put the frame pointer of a Thumb caller at a known place below the record.
         #[cfg(target_arch = "arm")]
-        asm!("mov {}, r11", out(reg) frame, options(nomem, nostack, preserves_flags));
+        asm!(
+            "mov {}, r11", out(reg) frame, out("r7") _, out("r8") _, out("r9") _, out("r10") _,
+            options(nomem, nostack, preserves_flags),
+        );
     }
     frame
 }
@@ -46,9 +50,7 @@ pub fn thread_pointer() -> usize {
         #[cfg(target_arch = "aarch64")]
         asm!("mrs {}, tpidr_el0", out(reg) pointer, options(pure, nomem, nostack, preserves_flags));
         #[cfg(target_arch = "arm")]
-        {
-            pointer = libc::pthread_self() as usize;
-        }
+        asm!("mrc p15, 0, {}, c13, c0, 3", out(reg) pointer, options(pure, nomem, nostack, preserves_flags));
     }
     pointer
 }

@@ -8,7 +8,8 @@ mod rows;
 use gimli::{CfaRule, Evaluation, EvaluationResult, Location, Piece, RegisterRule, UnwindExpression};
 
 pub use self::registers::{Registers, Value};
-use self::rows::{Row, Rows};
+pub use self::rows::Row;
+use self::rows::Rows;
 use crate::arch::{self, Callee, FP, RETURN, SP, WORD};
 use crate::call_path::{Check, LiveFrame};
 use crate::images::Images;
@@ -71,8 +72,10 @@ impl Unwinder {
     }
 
     pub fn caller(&mut self, registers: &Registers, witness: Witness) -> Result<Registers, End> {
-        if let Some(row) = self.row(registers) {
-            return Step { registers, memory: &self.memory, witness }.by_row(&row);
+        match self.row(registers) {
+            Some(row) if row.is_approximate => return self.by_approximate_row(registers, &row, witness),
+            Some(row) => return Step { registers, memory: &self.memory, witness }.by_row(&row),
+            None => {}
         }
         // A call through a bad pointer faults before the callee has made a frame.
         if registers.is_innermost()
@@ -84,6 +87,23 @@ impl Unwinder {
         }
         let caller = Step { registers, memory: &self.memory, witness }.by_frame_record()?;
         self.call_in(&caller).map(|_| caller).ok_or(End::Lost)
+    }
+
+    /// Believes only a caller that is at a call. An innermost function may have no frame, yet or at all.
+    fn by_approximate_row(&mut self, registers: &Registers, row: &Row, witness: Witness) -> Result<Registers, End> {
+        let linked = registers.is_innermost().then(|| arch::caller_at_entry(registers, &self.memory)).flatten();
+        let linked = linked.and_then(|caller| Some((self.call_in(&caller)?, caller)));
+        // The row is that of an earlier function.
+        if let Some((Callee::At(function), caller)) = &linked
+            && (row.function + 1..=registers.address()).contains(function)
+        {
+            return Ok(caller.clone());
+        }
+        match (Step { registers, memory: &self.memory, witness }).by_row(row) {
+            Ok(caller) if self.call_in(&caller).is_some() => Ok(caller),
+            Err(End::Start) => Err(End::Start),
+            _ => linked.map(|(_, caller)| caller).ok_or(End::Lost),
+        }
     }
 
     /// The frame and its caller. `None` unless call frame information gives its bounds.

@@ -3,7 +3,7 @@
 use gimli::{BaseAddresses, CfaRule, EhFrame, EhFrameHdr, Register, RegisterRule, UnwindContext, UnwindSection};
 
 use crate::arch;
-use crate::images::Images;
+use crate::images::{Image, Images};
 use crate::memory::Memory;
 
 const CACHED_ROWS: usize = 251;
@@ -15,6 +15,8 @@ pub struct Row {
     /// The address from which the offsets of expressions count.
     pub eh_frame: usize,
     pub is_signal_trampoline: bool,
+    /// It may be wrong, above all while the function builds or removes its frame.
+    pub is_approximate: bool,
     pub cfa: CfaRule<usize>,
     pub rules: [Option<RegisterRule<usize>>; arch::REGISTERS],
 }
@@ -39,12 +41,19 @@ impl Rows {
     pub fn at(&mut self, address: usize, images: &Images, memory: &Memory) -> Option<Row> {
         let entry = &mut self.cache[address % CACHED_ROWS];
         entry.take_if(|(cached, _)| *cached != address);
-        entry.get_or_insert_with(|| (address, parse(address, images, memory, &mut self.context))).1.clone()
+        entry.get_or_insert_with(|| (address, find(address, images, memory, &mut self.context))).1.clone()
     }
 }
 
-fn parse(address: usize, images: &Images, memory: &Memory, context: &mut UnwindContext<usize>) -> Option<Row> {
+fn find(address: usize, images: &Images, memory: &Memory, context: &mut UnwindContext<usize>) -> Option<Row> {
     let image = images.containing(address)?;
+    let row = parse(address, image, memory, context);
+    #[cfg(target_arch = "arm")]
+    let row = row.or_else(|| image.code.contains(&address).then(|| arch::other_row(address, image, memory))?);
+    row
+}
+
+fn parse(address: usize, image: &Image, memory: &Memory, context: &mut UnwindContext<usize>) -> Option<Row> {
     let header_address = image.eh_frame_hdr?;
     let bases = BaseAddresses::default().set_eh_frame_hdr(header_address as u64);
     let header = EhFrameHdr::from(memory.span(header_address..image.range.end)).parse(&bases, arch::WORD as u8).ok()?;
@@ -66,6 +75,7 @@ fn parse(address: usize, images: &Images, memory: &Memory, context: &mut UnwindC
         function: entry.initial_address() as usize,
         eh_frame,
         is_signal_trampoline: entry.is_signal_trampoline(),
+        is_approximate: false,
         cfa: row.cfa().clone(),
         rules,
     })
