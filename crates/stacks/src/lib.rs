@@ -11,6 +11,7 @@
 
 mod arch;
 mod call_path;
+mod emulator;
 mod ending;
 mod images;
 mod linkage;

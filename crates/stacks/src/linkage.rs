@@ -164,19 +164,8 @@ impl Import<'_> {
     /// # Safety
     /// `target` must do what the module expects of the name, and the loader must be done with the module.
     pub unsafe fn redirect(&self, target: usize) -> bool {
-        // SAFETY: the call takes no pointer.
-        let page_size = unsafe { libc::getauxval(libc::AT_PAGESZ) } as usize;
-        let page_of = |address: usize| address & !(page_size - 1);
-        let (page, protected) = (page_of(self.slot.as_ptr().addr()), &self.image.protected);
-        let is_protected = (page_of(protected.start)..page_of(protected.end)).contains(&page);
-        // SAFETY: the page stays readable, and ends as the loader has left it.
-        let protect = |access| !is_protected || unsafe { libc::mprotect(page as *mut _, page_size, access) } == 0;
-        let is_writable = protect(libc::PROT_READ | libc::PROT_WRITE);
-        if is_writable {
-            self.slot.store(target, Ordering::Release);
-            protect(libc::PROT_READ);
-        }
-        is_writable
+        // SAFETY: the contracts are the same.
+        unsafe { overwrite(self.image, self.slot, target) }
     }
 }
 
@@ -185,15 +174,43 @@ fn is_definition(symbol: &Symbol) -> bool {
     symbol.st_shndx != 0 && symbol.st_value != 0
 }
 
-/// Writes zeros to read-only words too. Unlike `mprotect` it cannot make another thread fault.
-fn clear_words(addresses: &[usize]) {
-    if addresses.is_empty() {
-        return;
-    }
-    let Ok(memory) = File::options().write(true).open("/proc/thread-self/mem") else { return };
+/// Writes zeros to read-only words too. procfs does that without changing their protection, but a
+/// hardened kernel refuses, and an emulator has the words at other addresses.
+fn clear_words(addresses: &[usize], images: &[Image]) {
+    let is_of_use = !addresses.is_empty() && !crate::emulator::is_present();
+    let memory = is_of_use.then(|| File::options().write(true).open("/proc/thread-self/mem").ok()).flatten();
     for &address in addresses {
-        let _ = memory.write_at(&0usize.to_ne_bytes(), address as u64);
+        if memory.as_ref().is_none_or(|memory| memory.write_at(&0usize.to_ne_bytes(), address as u64).is_err())
+            && address.is_multiple_of(size_of::<usize>())
+            && let Some(image) = images.iter().find(|image| image.range.contains(&address))
+        {
+            // SAFETY: it is an aligned word of the image, for which the loader takes zero to mean "absent".
+            unsafe { overwrite(image, AtomicUsize::from_ptr(address as *mut _), 0) };
+        }
     }
+}
+
+/// Stores to a word of the image, whatever its page allows; false if the system refuses.
+///
+/// # Safety
+/// The image must bear the new value, and the loader must be done with it.
+unsafe fn overwrite(image: &Image, word: &AtomicUsize, value: usize) -> bool {
+    // SAFETY: the call takes no pointer.
+    let page_size = unsafe { libc::getauxval(libc::AT_PAGESZ) } as usize;
+    let page_of = |address: usize| address & !(page_size - 1);
+    let (address, protected) = (word.as_ptr().addr(), &image.protected);
+    let is_protected = (page_of(protected.start)..page_of(protected.end)).contains(&page_of(address))
+        || !image.data.iter().any(|data| data.contains(&address));
+    let usual = libc::PROT_READ | if image.code.contains(&address) { libc::PROT_EXEC } else { 0 };
+    // SAFETY: the page loses no right, and ends as the loader has left it.
+    let protect =
+        |access| !is_protected || unsafe { libc::mprotect(page_of(address) as *mut _, page_size, access) } == 0;
+    let is_writable = protect(usual | libc::PROT_WRITE);
+    if is_writable {
+        word.store(value, Ordering::Release);
+        protect(usual);
+    }
+    is_writable
 }
 
 /// Makes null the weak references to those of this library's exports that no other object defines.
@@ -217,7 +234,8 @@ fn hide(images: &[Image], fresh: usize, marker: &CStr, at_once: &[&CStr]) -> boo
     let is_own = |symbols: &Symbols| symbols.image.code.contains(&(hide as *const () as usize));
     let (own, others): (Vec<_>, Vec<_>) = images.iter().filter_map(Symbols::of).partition(is_own);
     let Some(own) = own.first() else { return false };
-    // Every module refers weakly to the C library's hooks, which are no claim about the program.
+    // Every module refers weakly to the C library's hooks, which are no claim about the program. On Arm
+    // it tests such a reference and then calls through a lazy one, so the hook must not vanish between.
     let is_backed =
         |name: &CStr| name.to_bytes().starts_with(b"__") || others.iter().any(|other| other.definition(name).is_some());
 
@@ -228,6 +246,6 @@ fn hide(images: &[Image], fresh: usize, marker: &CStr, at_once: &[&CStr]) -> boo
     let exports = (0..own.count).filter(|_| found || is_first).map(|index| own.get(index));
     let exports = exports.filter(|(symbol, name)| is_definition(symbol) && (found || at_once.contains(name)));
     words.extend(exports.filter(|(_, name)| !is_backed(name)).map(|(symbol, _)| &raw const symbol.st_value as usize));
-    clear_words(&words);
+    clear_words(&words, images);
     found
 }

@@ -69,7 +69,7 @@ fn identify(image: &Image) -> Module {
 }
 
 fn mapped_file(address: usize) -> Option<String> {
-    let lines = BufReader::new(File::open("/proc/thread-self/maps").ok()?).split(b'\n');
+    let lines = BufReader::new(File::open(format!("{}/maps", crate::emulator::own_folder())).ok()?).split(b'\n');
     lines.map_while(Result::ok).find_map(|line| {
         let line = String::from_utf8_lossy(&line);
         let mut fields = line.splitn(6, ' ');

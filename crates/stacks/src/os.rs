@@ -113,7 +113,8 @@ pub fn redeliver_by_default(signal: c_int, info: Option<&siginfo_t>) {
         let queue = |info: *const siginfo_t| {
             libc::syscall(libc::SYS_rt_tgsigqueueinfo, libc::getpid(), thread_id(), signal, info)
         };
-        if info.is_none_or(|info| queue(ptr::from_ref(info)) != 0) {
+        // qemu would take a queued fault for one of its own.
+        if info.filter(|_| !crate::emulator::is_present()).is_none_or(|info| queue(ptr::from_ref(info)) != 0) {
             libc::raise(signal);
         }
     }

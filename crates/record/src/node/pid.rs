@@ -23,7 +23,8 @@ pub struct Stat {
 
 impl Stat {
     pub fn of(pid: u32) -> io::Result<Self> {
-        let text = fs::read(format!("/proc/{pid}/stat"))?;
+        // The main thread's file says the same. It costs no sum over threads, and qemu-user does not forge it.
+        let text = fs::read(format!("/proc/{pid}/task/{pid}/stat"))?;
         Self::parse(pid, &String::from_utf8_lossy(&text)).ok_or_else(|| io::ErrorKind::InvalidData.into())
     }
 

@@ -14,7 +14,7 @@ use record::{Stacks, ThreadStack, ThreadState};
 use self::sampler::{ARRIVALS, Invitation};
 use self::task::{Activity, Blocked, Status};
 use crate::unwind::{Registers, Unwinder, Value};
-use crate::{ModuleTable, arch, observer, os, python};
+use crate::{ModuleTable, arch, emulator, observer, os, python};
 
 const MOST_FRAMES: usize = 128;
 /// How long running threads have to park. A thread needs a core and then a tick of the clock.
@@ -42,6 +42,8 @@ struct Subject {
     addresses: Vec<usize>,
     /// The signal by which it can be asked to park.
     signal: Option<c_int>,
+    /// An emulator hides where a thread is blocked. MPI's own threads are event loops, which bear a signal.
+    may_be_woken: bool,
     invitation: Option<Invitation>,
     done: bool,
 }
@@ -62,12 +64,14 @@ impl Looker {
         self.unwinder.refresh();
         let signal = sampler::claim_signal();
         let alive = task::all();
+        let born = births::born_in_init(&alive);
         let mut others = alive.iter().filter(|&&tid| stacks.threads.iter().all(|known| known.tid != tid));
         let subject = |&tid: &u32| {
             let status = Status::of(tid).filter(|status| status.name != observer::THREAD_NAME)?;
             let signal = signal.filter(|&signal| !status.blocks(signal));
             let state = if status.is_running { ThreadState::Running } else { ThreadState::Unknown };
-            Some(Subject::new(tid, status.name, state, signal))
+            let may_be_woken = emulator::is_present() && born.contains(&tid);
+            Some(Subject { may_be_woken, ..Subject::new(tid, status.name, state, signal) })
         };
         let mut subjects: Vec<_> = others.by_ref().filter_map(subject).take(sampler::SEATS).collect();
         let own = os::thread_id();
@@ -75,7 +79,6 @@ impl Looker {
 
         self.capture(&mut subjects);
         self.append(subjects, stacks);
-        let born = births::born_in_init(&alive);
         for thread in &mut stacks.threads {
             thread.born_in_init = born.contains(&thread.tid);
         }
@@ -128,6 +131,7 @@ impl Subject {
             stack: ThreadStack { tid, name, state, ..ThreadStack::default() },
             addresses: Vec::with_capacity(MOST_FRAMES),
             signal,
+            may_be_woken: false,
             invitation: None,
             done: false,
         }
@@ -135,7 +139,8 @@ impl Subject {
 
     fn read_if_parked(&mut self, unwinder: &mut Unwinder) -> bool {
         let Some(registers) = self.invitation.as_ref().and_then(Invitation::registers) else { return false };
-        self.read(registers, ThreadState::Running, unwinder, |subject| subject.is_parked())
+        let state = if self.may_be_woken { self.stack.state } else { ThreadState::Running };
+        self.read(registers, state, unwinder, |subject| subject.is_parked())
     }
 
     /// Reads the thread if it is blocked, and invites it if it runs; true if there is no more to learn.
@@ -143,11 +148,13 @@ impl Subject {
         match Activity::of(self.stack.tid) {
             Some(Activity::Blocked(blocked)) => return !self.is_parked() && self.read_blocked(blocked, unwinder),
             Some(Activity::Running) => self.stack.state = ThreadState::Running,
-            None if self.stack.state == ThreadState::Running && task::is_alive(self.stack.tid) => {}
+            None if (self.may_be_woken || self.stack.state == ThreadState::Running)
+                && task::is_alive(self.stack.tid) => {}
             None => return true,
         }
         if self.invitation.is_none() {
-            self.invitation = self.signal.and_then(|signal| Invitation::send(seat, self.stack.tid, signal));
+            self.invitation =
+                self.signal.and_then(|signal| Invitation::send(seat, self.stack.tid, signal, self.may_be_woken));
         }
         self.invitation.is_none()
     }

@@ -76,15 +76,16 @@ pub struct Invitation {
 }
 
 impl Invitation {
-    pub fn send(seat: usize, tid: u32, signal: c_int) -> Option<Self> {
+    pub fn send(seat: usize, tid: u32, signal: c_int, even_asleep: bool) -> Option<Self> {
         let cpu_clock = (!(tid as libc::clockid_t) << 3) | 6;
+        let clock = if even_asleep { libc::CLOCK_MONOTONIC } else { cpu_clock };
         let mut timer: c_int = 0;
         // SAFETY: the event is plain data, which the kernel reads; it writes only `timer`.
         let created = unsafe {
             let mut event: libc::sigevent = mem::zeroed();
             (event.sigev_notify, event.sigev_signo) = (libc::SIGEV_THREAD_ID, signal);
             event.sigev_notify_thread_id = tid as c_int;
-            libc::syscall(libc::SYS_timer_create, cpu_clock, &event, &mut timer) == 0
+            libc::syscall(libc::SYS_timer_create, clock, &event, &mut timer) == 0
         };
         let invitation = created.then(|| Self { seat: &ROOM[seat], tid, timer })?;
         invitation.seat.guest.store(tid, SeqCst);

@@ -6,10 +6,17 @@ use std::os::unix::fs::MetadataExt;
 
 use libc::{c_int, c_long};
 
+use crate::emulator;
+
 /// The main thread first.
 pub fn all() -> Vec<u32> {
     let entries = fs::read_dir("/proc/self/task").into_iter().flatten().map_while(Result::ok);
-    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
+    let mut all: Vec<u32> = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
+    // qemu starts one thread of its own before the program runs.
+    if emulator::is_present() && all.len() > 1 {
+        all.remove(1);
+    }
+    all
 }
 
 /// Whether the main thread has ended, and all others but the caller. It opens no descriptor.
@@ -72,6 +79,7 @@ impl Activity {
         let mut fields = str::from_utf8(&line[..length]).ok()?.split_ascii_whitespace();
         let call = match fields.next()? {
             "running" => return Some(Self::Running),
+            _ if emulator::is_present() => return None,
             number => number.parse().ok()?,
         };
         let mut words = fields.filter_map(|field| u64::from_str_radix(field.strip_prefix("0x")?, 16).ok());
