@@ -12,15 +12,26 @@ mod table;
 mod variables;
 
 use std::collections::HashMap;
+use std::path::Path;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use finding::Location;
+use object::{Object, ObjectKind, ObjectSymbol};
 use record::memory::Spot;
 use record::{Frame, Module};
 
 use crate::binary::Binary;
 use crate::source::Sources;
 pub use crate::variables::{Kind, Member, Type, Variable};
+
+/// Whether the file is a program whose symbol table shows that it holds the function itself.
+pub fn program_defines(path: &Path, function: &str) -> bool {
+    let defines = |file: &object::File| {
+        let is_program = file.kind() == ObjectKind::Executable || file.section_by_name(".interp").is_some();
+        Some(is_program && file.symbol_by_name(function)?.is_definition())
+    };
+    elf::Elf::open(path).and_then(|elf| elf.parsed(defines)).unwrap_or(false)
+}
 
 #[derive(Default)]
 pub struct Symbolizer {

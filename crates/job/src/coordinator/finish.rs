@@ -88,7 +88,8 @@ impl Coordinator {
         let contents = &self.observer.contents;
         if contents.reports.is_empty() && self.said.is_empty() && self.interrupt.is_none() {
             self.note_missing(
-                "nothing was recorded: no process of the command called MPI_Init in a shared MPI library".into(),
+                "nothing was recorded: no process of the command called MPI_Init in a shared MPI library (a statically \
+                 linked one cannot be observed)".into(),
             );
         }
         let contents = &self.observer.contents;

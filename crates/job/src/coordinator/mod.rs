@@ -3,6 +3,7 @@
 mod finish;
 mod hangs;
 mod mistakes;
+mod static_mpi;
 mod unheard;
 
 use std::collections::{BTreeSet, HashMap};
@@ -128,6 +129,7 @@ impl Coordinator {
         if self.is_default_place {
             places::prune_beside(&self.observer.contents.folder.path);
         }
+        self.name_static_programs();
         let mut ended = None;
         loop {
             let first = self.next_event(events);

@@ -14,3 +14,4 @@ mod puppet;
 mod robustness;
 mod signals;
 mod support;
+mod unobservable;
