@@ -21,7 +21,8 @@ impl Case {
     /// Runs it on its MPIs, and panics with all that was wrong.
     pub fn check(&self) {
         // Debian builds mpi4py for Open MPI alone.
-        let only = self.value("only").or(self.is_python().then_some("openmpi")).map(matrix::mpi_named);
+        let needs_debians = self.is_python() && matrix::python().is_none();
+        let only = self.value("only").or(needs_debians.then_some("openmpi")).map(matrix::mpi_named);
         let name = self.path.file_stem().unwrap().to_str().unwrap();
         let mpis = if only.is_some() { matrix::mpis() } else { matrix::mpis_for_case(name) };
         let mpis = mpis.into_iter().filter(|mpi| only.is_none_or(|only| only == *mpi));
@@ -53,7 +54,7 @@ impl Case {
     /// Returns the program and its arguments.
     fn build(&self, scratch: &Scratch, mpi: Mpi) -> Vec<String> {
         if self.is_python() {
-            return vec!["/usr/bin/python3".into(), self.path.display().to_string()];
+            return vec![matrix::python().unwrap_or("/usr/bin/python3".into()), self.path.display().to_string()];
         }
         let (optimisation, library) = (matrix::optimisation(), self.library("link", scratch, mpi));
         let mut flags = vec![optimisation.as_str()];
@@ -90,7 +91,7 @@ impl Case {
         let stall = |default| self.value("stall").unwrap_or(default);
         match self.expectation() {
             // Longer than a slow start takes, which would otherwise be what ends the job.
-            "hang" | "stall" => vec!["--stall", stall("2s"), "--on-hang", "kill"],
+            "hang" | "stall" => vec!["--stall", stall(matrix::longer_than_a_start()), "--on-hang", "kill"],
             // Shorter than the pauses of the correct programs, so that each is judged in its pause.
             "clean" => vec!["--stall", stall("1s")],
             _ => vec!["--stall", stall("30s")],

@@ -8,7 +8,7 @@ use std::sync::{Condvar, Mutex};
 
 use serde_json::Value;
 
-use crate::support::{Mpi, Scratch};
+use crate::support::{MPISCOPE, Mpi, Scratch};
 
 pub fn mpi_named(name: &str) -> Mpi {
     match name {
@@ -30,6 +30,21 @@ pub fn mpis_for_case(name: &str) -> Vec<Mpi> {
 
 pub fn optimisation() -> String {
     std::env::var("MPISCOPE_TEST_OPT").unwrap_or("-O0".into())
+}
+
+/// `MPISCOPE_TEST_PROGRAM` names a build for another processor. This machine's build still reads its run folders.
+pub fn mpiscope_for_jobs() -> String {
+    std::env::var("MPISCOPE_TEST_PROGRAM").unwrap_or(MPISCOPE.into())
+}
+
+/// `MPISCOPE_TEST_PYTHON`: an interpreter whose mpi4py suits the chosen MPIs.
+pub fn python() -> Option<String> {
+    std::env::var("MPISCOPE_TEST_PYTHON").ok()
+}
+
+/// `MPISCOPE_TEST_STALL` replaces it, for an MPI or an emulator that starts slowly.
+pub fn longer_than_a_start() -> &'static str {
+    std::env::var("MPISCOPE_TEST_STALL").map_or("2s", |limit| limit.leak())
 }
 
 /// A file under the repository's `tests`.

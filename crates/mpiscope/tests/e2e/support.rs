@@ -137,7 +137,7 @@ impl Scratch {
 
     /// `verb` is a command that starts a job, such as `check`.
     pub fn job_command(&self, verb: &str, flags: &[&str], command: &[impl AsRef<OsStr>]) -> Command {
-        let mut run = self.command(MPISCOPE);
+        let mut run = self.command(crate::matrix::mpiscope_for_jobs());
         run.args([verb, "--out", "run"]).args(flags).arg("--").args(command);
         run
     }
