@@ -94,7 +94,7 @@ use_build() {
     export MPISCOPE_TEST_PYTHON="$mpi4py/bin/python" MPI4PY_LIBMPI="$folder/lib/$2"
     shim "mpicc.$family" "$folder/bin/$3" '{}' "-Wl,-rpath,$folder/lib"
     shim "mpicxx.$family" "$folder/bin/$4" '{}' "-Wl,-rpath,$folder/lib"
-    [[ -z ${5:-} ]] || shim "mpifort.$family" "$folder/bin/$5" '{}' "-Wl,-rpath,$folder/lib"
+    [[ -z ${5:-} ]] || shim "mpifort.$family" "$folder/bin/$5" -Wl,--no-as-needed '{}' "-Wl,-rpath,$folder/lib"
     shim "mpirun.$family" "$folder/bin/mpiexec" '{}'
 }
 
