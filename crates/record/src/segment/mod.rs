@@ -122,7 +122,10 @@ impl Segment {
     /// Appends a definition; false if there is no room. Only the holder of the probe's lock may call this.
     pub fn define(&self, definition: &Definition) -> bool {
         let start = self.defined_bytes();
-        let length = encode_into(&self.definitions[start..], definition);
-        length.map(|length| self.defined.store(start + length, Ordering::Release)).is_some()
+        let Some(length) = encode_into(&self.definitions[start..], definition) else { return false };
+        self.defined.store(start + length, Ordering::Release);
+        // Later writes name it, and those of a poll or of a torn copy are ordered by no version.
+        fence(Ordering::Release);
+        true
     }
 }
