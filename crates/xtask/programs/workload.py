@@ -5,7 +5,7 @@ import sys
 from mpi4py import MPI
 
 
-def to_self(comm, steps):
+def to_self(comm: MPI.Intracomm, steps: int) -> None:
     rank, sent, received = comm.rank, bytearray(8), bytearray(8)
     for _ in range(steps):
         request = comm.Irecv(received, rank)
