@@ -7,7 +7,7 @@ mod words;
 use serde::{Deserialize, Serialize};
 
 pub use ranks::Ranks;
-pub use words::{counted, duration, signal_name};
+pub use words::{counted, duration, printable, signal_name};
 
 /// All that one command under mpiscope did.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -173,6 +173,16 @@ pub struct MergedStack {
     pub background: bool,
     /// Innermost first.
     pub frames: Vec<Location>,
+}
+
+impl JobReport {
+    pub fn locations_mut(&mut self) -> impl Iterator<Item = &mut Location> {
+        let places = self.findings.iter_mut().flat_map(|finding| &mut finding.places).flat_map(|place| &mut place.path);
+        let activities = self.activities.iter_mut().flat_map(|Activity { path, pending, recent, .. }| {
+            path.iter_mut().chain(pending.iter_mut().chain(recent).flat_map(|event| &mut event.location))
+        });
+        places.chain(activities).chain(self.stacks.iter_mut().flat_map(|stack| &mut stack.frames))
+    }
 }
 
 impl RunReport {

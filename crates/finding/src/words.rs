@@ -26,6 +26,17 @@ pub fn signal_name(number: i32) -> String {
     name.map_or(format!("signal {number}"), |(_, name)| format!("SIG{name}"))
 }
 
+/// `text` without the characters that would steer a terminal, break the line, reorder it or be invalid in XML.
+pub fn printable(text: &str) -> String {
+    let replace = |character: char| match character {
+        '\t' => ' ',
+        '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}' => char::REPLACEMENT_CHARACTER,
+        _ if character.is_control() => char::REPLACEMENT_CHARACTER,
+        _ => character,
+    };
+    text.chars().map(replace).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

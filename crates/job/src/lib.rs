@@ -9,6 +9,7 @@ mod coordinator;
 mod exec;
 mod launchers;
 mod observer;
+mod pack;
 pub mod places;
 mod repeats;
 mod signals;
@@ -27,6 +28,7 @@ use finding::JobReport;
 
 pub use exec::exec;
 pub use launchers::slurm::{is_task_epilog, task_epilog};
+pub use pack::Packed;
 pub use record::folder::OnHang;
 pub use signals::die_by;
 pub use supervisor::run;

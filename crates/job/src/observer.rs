@@ -67,6 +67,15 @@ impl Observer {
         }
     }
 
+    /// For a folder from elsewhere, before it is read.
+    pub fn open_no_files(&mut self) {
+        self.symbols = Symbolizer::without_files();
+    }
+
+    pub fn opens_files(&self) -> bool {
+        self.symbols.opens_files()
+    }
+
     pub fn refresh(&mut self) {
         if self.read() {
             self.regroup();

@@ -127,6 +127,9 @@ pub fn attempts(run: Option<&Path>) -> Result<Vec<PathBuf>> {
         }
         return Ok(found);
     };
+    if run.is_file() {
+        return Ok(Folder::open(run.to_owned()).map(|archive| vec![archive.path])?);
+    }
     fs::read_dir(run).with_context(|| format!("cannot open {}", run.display()))?;
     match within(run) {
         found if !found.is_empty() => Ok(found),

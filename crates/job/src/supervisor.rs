@@ -54,6 +54,7 @@ pub(crate) fn run_as(role: Role, id: String, settings: Settings, voice: Voice) -
             Role::Wrapper => FolderKind::Watched,
         },
         on_hang: settings.on_hang,
+        ..Manifest::default()
     };
     let folder = places::new_attempt(settings.out.as_deref(), manifest, voice)?;
     let started = (|| {

@@ -1,5 +1,6 @@
 //! A run seen from another process: `report`, `status` and `stop`.
 
+use std::collections::BTreeSet;
 use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -17,9 +18,11 @@ use crate::termination::{GIVE_UP_AFTER, Termination};
 
 /// After this, a coordinator that has not taken up a request counts as gone.
 const COORDINATOR_PATIENCE: Duration = Duration::from_secs(8);
+const NO_LINES_IN_A_COPY: &str = "this is a copy or another user's run, so the program was not read for names and lines: \
+                                  `mpiscope pack` on the original keeps them";
 
 pub struct Visit {
-    observer: Observer,
+    pub(crate) observer: Observer,
     /// The running jobs before the latest look.
     earlier: Vec<Arc<Job>>,
 }
@@ -57,7 +60,11 @@ impl Visit {
         Ok(Self::of(observer))
     }
 
-    fn of(observer: Observer) -> Self {
+    fn of(mut observer: Observer) -> Self {
+        // Parts are copies, but only the run's own nodes know its id.
+        if !observer.contents.folders().any(Folder::is_own) {
+            observer.open_no_files();
+        }
         let mut visit = Self { observer, earlier: Vec::new() };
         visit.update();
         visit
@@ -120,7 +127,8 @@ impl Visit {
         self.observer.job(&job.key).map(|job| self.judge_running(&job, Occasion::Live).report).unwrap_or_default()
     }
 
-    pub fn report(&self) -> RunReport {
+    /// The latest word on each job, in the order in which they started.
+    pub(crate) fn stored_reports(&self) -> Vec<StoredReport> {
         let (contents, is_watched) = (&self.observer.contents, self.is_watched());
         let mut reports = contents.reports.clone();
         if !contents.parts.is_empty() {
@@ -130,7 +138,9 @@ impl Visit {
             });
         }
         for job in &self.observer.jobs {
-            if is_running(job) {
+            if self.folder().is_packed() && reports.contains_key(&job.key) {
+                continue;
+            } else if is_running(job) {
                 // Without a coordinator, nobody withdraws a suspicion that no longer holds.
                 let stands = |stored: &StoredReport| is_watched || stored.report.occasion == Occasion::Interrupted;
                 if !reports.get(&job.key).is_some_and(stands) {
@@ -142,11 +152,23 @@ impl Visit {
         }
         let mut reports: Vec<StoredReport> = reports.into_values().collect();
         reports.sort_by_key(|stored| stored.started);
+        reports
+    }
 
+    /// What the run lacks, a sentence each.
+    pub(crate) fn missing(&self, reports: &[StoredReport]) -> BTreeSet<String> {
+        let (contents, is_watched) = (&self.observer.contents, self.is_watched());
         let mut missing = contents.missing.clone();
+        let is_judged_here = |stored: &StoredReport| {
+            contents.reports.get(&stored.job).is_none_or(|kept| kept.report.calls != stored.report.calls)
+        };
+        if !self.observer.opens_files() && reports.iter().any(is_judged_here) {
+            missing.insert(NO_LINES_IN_A_COPY.into());
+        }
         missing.extend(contents.nodes.values().flat_map(|node| node.notes.iter().cloned()));
         missing.extend(contents.damage(!is_watched && self.live_jobs().is_empty()));
         let lack = match self.folder().kind() {
+            _ if self.folder().is_packed() => None,
             FolderKind::Watched if !is_watched && contents.finish.is_none() => {
                 Some("the run has no recorded end: mpiscope was killed, or the run folder's journal is cut")
             }
@@ -157,6 +179,12 @@ impl Visit {
             _ => None,
         };
         missing.extend(lack.map(String::from));
+        missing
+    }
+
+    pub fn report(&self) -> RunReport {
+        let reports = self.stored_reports();
+        let missing = self.missing(&reports);
         RunReport {
             command: self.folder().manifest.iter().flat_map(|manifest| manifest.command.clone()).collect(),
             jobs: reports.into_iter().map(|stored| stored.report).collect(),

@@ -2,12 +2,14 @@
 
 mod check;
 mod demo;
+mod destination;
 mod doctor;
 mod explain;
 mod format;
 mod installed;
 mod manual;
 mod output;
+mod pack;
 mod run;
 mod status;
 mod visit;
@@ -41,6 +43,8 @@ enum Command {
     Status(status::Arguments),
     /// Report what each rank is doing, then end the job
     Stop(visit::StopArguments),
+    /// Put a run into one file, which opens on any machine without the program
+    Pack(pack::Arguments),
     /// Explain a finding's code, or list all codes
     Explain {
         /// As in a report's first line, such as lost-message
@@ -87,6 +91,7 @@ fn main() -> ExitCode {
         Command::Report(arguments) => visit::report(arguments).map(done),
         Command::Status(arguments) => status::status(arguments).map(done),
         Command::Stop(arguments) => visit::stop(arguments).map(done),
+        Command::Pack(arguments) => pack::pack(arguments).map(done),
         Command::Explain { code } => explain::explain(code.as_deref()).map(done),
         Command::Doctor => doctor::doctor(),
         Command::Demo => demo::demo(),

@@ -55,13 +55,15 @@ fn view(visit: &Visit, detail: Detail) -> String {
     let age = Duration::from_secs(record::node::now().saturating_sub(manifest.started) / 1_000_000_000);
     let state = match visit.exit_status() {
         Some(status) => format!("ended with status {status}"),
+        None if visit.folder().is_packed() => "packed before its end".into(),
         None if visit.folder().kind() == FolderKind::Submitted => {
             format!("submitted {} ago", humantime::format_duration(age))
         }
         None if visit.is_watched() => format!("running for {}", humantime::format_duration(age)),
         None => "no longer watched".into(),
     };
-    let mut text = format!("{}: {state}: {}\n", places::for_shell(&visit.folder().path), manifest.command.join(" "));
+    let command = finding::printable(&manifest.command.join(" "));
+    let mut text = format!("{}: {state}: {command}\n", places::for_shell(&visit.folder().path));
     let jobs = visit.live_jobs();
     for job in &jobs {
         let report = visit.live_report(job);

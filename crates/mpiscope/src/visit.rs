@@ -14,7 +14,7 @@ use crate::{Usage, output};
 
 #[derive(Args)]
 pub struct RunChoice {
-    /// A run folder, or one attempt in it [default: the newest under mpiscope-runs]
+    /// A run folder, one attempt in it, or an archive [default: the newest under mpiscope-runs]
     run: Option<PathBuf>,
 }
 
@@ -23,7 +23,7 @@ impl RunChoice {
         Ok(places::attempts(self.run.as_deref()).map_err(|error| Usage(format!("{error:#}")))?)
     }
 
-    fn open_with(self, parts: Vec<PathBuf>) -> Result<Visit> {
+    pub fn open_with(self, parts: Vec<PathBuf>) -> Result<Visit> {
         if parts.is_empty() {
             return self.open_newest();
         }

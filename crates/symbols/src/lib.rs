@@ -22,6 +22,7 @@ use record::{Frame, Module};
 
 use crate::binary::Binary;
 use crate::source::Sources;
+pub use crate::source::unchanged_source;
 pub use crate::variables::{Kind, Member, Type, Variable};
 
 /// Whether the file is a program whose symbol table shows that it holds the function itself.
@@ -45,6 +46,15 @@ struct Cache {
 }
 
 impl Symbolizer {
+    /// For a recording from elsewhere, whose paths could name any of the reader's files: it opens none.
+    pub fn without_files() -> Self {
+        Self { cache: Mutex::new(Cache { sources: Sources::none(), ..Cache::default() }) }
+    }
+
+    pub fn opens_files(&self) -> bool {
+        self.cache().sources.opens_files()
+    }
+
     /// Keeps the module's file open, so that it still resolves after a rebuild. Reads nothing yet.
     pub fn pin(&self, module: &Module) {
         self.cache().binary(module);
@@ -122,6 +132,8 @@ impl Symbolizer {
 
 impl Cache {
     fn binary(&mut self, module: &Module) -> &mut Binary {
-        self.binaries.entry(module.clone()).or_insert_with(|| Binary::open(module))
+        let nowhere = Module::default();
+        let opened = if self.sources.opens_files() { module } else { &nowhere };
+        self.binaries.entry(module.clone()).or_insert_with(|| Binary::open(opened))
     }
 }

@@ -15,6 +15,7 @@ const LONGEST_LINE: usize = 400;
 #[derive(Default)]
 pub struct Sources {
     files: HashMap<String, Option<Source>>,
+    is_closed: bool,
 }
 
 struct Source {
@@ -22,10 +23,28 @@ struct Source {
     modified: u64,
 }
 
+/// The file's text, if it still has the lines that were quoted from it and is no newer than `used`.
+pub fn unchanged_source(file: &str, mentions: &[Location], used: u64) -> Option<String> {
+    let mut sources = Sources::default();
+    // A file that was newer than its program, or missing, has never been quoted.
+    let mut quotes = mentions.iter().filter(|location| location.source.is_some()).peekable();
+    quotes.peek()?;
+    let is_unchanged = quotes.all(|location| sources.line(location, Some(used)) == location.source);
+    Some(sources.files.remove(file).filter(|_| is_unchanged)??.text)
+}
+
 impl Sources {
+    pub fn none() -> Self {
+        Self { is_closed: true, ..Self::default() }
+    }
+
+    pub fn opens_files(&self) -> bool {
+        !self.is_closed
+    }
+
     /// `None` if the file is newer than `built`, as its lines may have moved.
     pub fn line(&mut self, location: &Location, built: Option<u64>) -> Option<String> {
-        let (file, index) = (location.file.as_ref()?, location.line?.checked_sub(1)?);
+        let (file, index) = (location.file.as_ref().filter(|_| self.opens_files())?, location.line?.checked_sub(1)?);
         let source = self.files.entry(file.clone()).or_insert_with(|| read(Path::new(file))).as_ref()?;
         if built.is_some_and(|built| source.modified > built) {
             return None;

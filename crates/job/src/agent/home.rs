@@ -45,7 +45,7 @@ pub fn settle(run: &Run) -> Folder {
         })
     };
     let found = at(&run.folder, &run.id).or_else(|| at(&run.shelf().run_folder()?, &run.id)).or_else(elsewhere);
-    found.unwrap_or_else(|| Folder { path: run.folder.clone(), manifest: Some(manifest(&run.folder)) })
+    found.unwrap_or_else(|| Folder::expected(run.folder.clone(), Some(manifest(&run.folder))))
 }
 
 /// Listing `parent` also makes NFS forget that a name in it was missing.

@@ -9,6 +9,7 @@ mod commands;
 mod exec;
 mod manual;
 mod matrix;
+mod pack;
 mod programs;
 mod puppet;
 mod robustness;

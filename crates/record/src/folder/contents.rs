@@ -1,7 +1,6 @@
 //! All that a run folder holds, kept up to date by reading only what has changed.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs;
 use std::sync::Arc;
 
 use super::log::Tail;
@@ -31,7 +30,7 @@ impl Contents {
     /// Empty until the first [`Self::refresh`].
     pub fn new(folder: Folder) -> Self {
         Self {
-            journal: Tail::new(folder.path.join(JOURNAL)),
+            journal: Tail::new(folder.file(JOURNAL)),
             folder,
             parts: Vec::new(),
             nodes: BTreeMap::new(),
@@ -49,12 +48,12 @@ impl Contents {
         }
         // The journal is read first: all that it speaks of was written before it.
         self.read_journal();
-        for folder in [&self.folder].into_iter().chain(&self.parts).map(|folder| folder.path.join(NODES)) {
-            for entry in fs::read_dir(&folder).into_iter().flatten().flatten() {
-                if let Some(name) = entry.file_name().to_str().and_then(node_files::owner_of)
+        for folder in [&self.folder].into_iter().chain(&self.parts) {
+            for file_name in folder.names_in(NODES) {
+                if let Some(name) = node_files::owner_of(&file_name)
                     && !self.nodes.contains_key(name)
                 {
-                    self.nodes.insert(name.to_owned(), Node::new(&folder, name));
+                    self.nodes.insert(name.to_owned(), Node::new(folder, name));
                 }
             }
         }
@@ -68,6 +67,10 @@ impl Contents {
             let readers: Vec<_> = nodes.chunks_mut(share).map(|nodes| scope.spawn(|| refresh_all(nodes))).collect();
             readers.into_iter().fold(false, |news, reader| reader.join().unwrap_or(true) | news)
         })
+    }
+
+    pub fn folders(&self) -> impl Iterator<Item = &Folder> {
+        [&self.folder].into_iter().chain(&self.parts)
     }
 
     fn read_journal(&mut self) {
@@ -114,7 +117,8 @@ impl Contents {
         let lost = expected.saturating_sub(self.processes_seen());
         let lost =
             (lost > 0).then(|| format!("{NODES}/ lacks the recordings of {lost} of the run's {expected} processes"));
-        let all = manifest.into_iter().chain(journal).chain(nodes).chain(lost);
+        let cut = self.folder.is_cut_archive().then(|| "archive is cut short or damaged: copy it again".into());
+        let all = cut.into_iter().chain(manifest).chain(journal).chain(nodes).chain(lost);
         all.map(|damage| format!("the run folder's {damage}")).collect()
     }
 }

@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use finding::JobReport;
+use finding::{JobReport, Location};
 use serde::{Deserialize, Serialize};
 
 use crate::node::ProcessId;
@@ -28,6 +28,12 @@ pub struct Manifest {
     pub kind: FolderKind,
     #[serde(default)]
     pub on_hang: OnHang,
+    /// Of the folder, where it was made.
+    #[serde(default)]
+    pub inode: Option<u64>,
+    /// `pack` made it. Its journal has the last word on every job.
+    #[serde(default)]
+    pub is_packed: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -85,6 +91,12 @@ pub struct StoredReport {
     /// It says more than a report of the job's end could, unless that end is clean.
     pub explains_end: bool,
     pub report: JobReport,
+}
+
+impl StoredReport {
+    pub fn locations_mut(&mut self) -> impl Iterator<Item = &mut Location> {
+        self.report.locations_mut()
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,18 +1,20 @@
 //! Files that only grow.
 
 use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::io::{self, Write};
 use std::marker::PhantomData;
 use std::os::unix::fs::OpenOptionsExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde::de::DeserializeOwned;
 
+use super::files::RunFile;
 use super::frame::Frame;
 
 /// Files are opened anew for each use: NFS promises fresh data only from a close to the next open.
 pub fn open_to_write(path: &Path, append: bool) -> io::Result<File> {
-    File::options().write(true).append(append).create(true).truncate(false).mode(0o600).open(path)
+    let flags = libc::O_NOFOLLOW | libc::O_NONBLOCK;
+    File::options().write(true).append(append).create(true).truncate(false).mode(0o600).custom_flags(flags).open(path)
 }
 
 pub fn append(path: &Path, frame: &[u8]) -> io::Result<()> {
@@ -21,7 +23,7 @@ pub fn append(path: &Path, frame: &[u8]) -> io::Result<()> {
 
 /// Reads what has been added to a log since the last time.
 pub struct Tail<T> {
-    path: PathBuf,
+    file: RunFile,
     offset: u64,
     /// Bytes before `offset` that made no sense.
     skipped: u64,
@@ -32,17 +34,14 @@ pub struct Tail<T> {
 }
 
 impl<T: DeserializeOwned> Tail<T> {
-    pub(super) fn new(path: PathBuf) -> Self {
-        Self { path, offset: 0, skipped: 0, unfinished: 0, failure: None, entries: PhantomData }
+    pub(super) fn new(file: RunFile) -> Self {
+        Self { file, offset: 0, skipped: 0, unfinished: 0, failure: None, entries: PhantomData }
     }
 
     pub fn read(&mut self) -> Vec<T> {
         let mut bytes = Vec::new();
-        let read = File::open(&self.path).and_then(|mut file| {
-            file.seek(SeekFrom::Start(self.offset))?;
-            file.read_to_end(&mut bytes)
-        });
-        self.failure = read.err();
+        self.failure =
+            self.file.open().and_then(|file| file.skipping(self.offset).read_all()).map(|read| bytes = read).err();
         let (mut rest, mut entries) = (&bytes[..], Vec::new());
         while let Some((start, frame)) = Frame::first_in(rest) {
             let end = start + frame.header.frame_bytes();

@@ -1,9 +1,11 @@
 //! The run folder: the only channel between nodes, and the only stored format. `docs/run-folder.md`
 //! describes it. Nothing here relies on locks, file times or clocks that agree.
 
+mod archive;
 mod batch;
 mod contents;
 mod entries;
+mod files;
 mod frame;
 mod log;
 mod node_files;
@@ -13,9 +15,11 @@ mod tests;
 use std::fs::{self, DirBuilder};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::DirBuilderExt;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
+pub use archive::ArchiveWriter;
 pub use contents::Contents;
 pub use entries::*;
 pub use frame::FORMAT_VERSION;
@@ -28,39 +32,52 @@ const REQUESTS: &str = "requests";
 const NODES: &str = "nodes";
 const CLEAN_MARK: &str = "clean";
 
-/// The folder of one attempt.
+/// The folder of one attempt, or its archive.
 #[derive(Clone, Debug)]
 pub struct Folder {
     pub path: PathBuf,
     /// `None` if it is lost.
     pub manifest: Option<Manifest>,
+    archive: Option<Arc<archive::Archive>>,
 }
 
 impl Folder {
+    /// One that need not exist.
+    pub fn expected(path: PathBuf, manifest: Option<Manifest>) -> Self {
+        Self { path, manifest, archive: None }
+    }
+
     /// Fills an empty folder.
     pub fn create(path: PathBuf, manifest: Manifest) -> io::Result<Self> {
+        let manifest = Manifest { inode: Some(fs::metadata(&path)?.ino()), ..manifest };
         DirBuilder::new().mode(0o700).create(path.join(NODES))?;
         log::append(&path.join(JOURNAL), &[])?;
         log::append(&path.join(REQUESTS), &[])?;
         log::append(&path.join(MANIFEST), &frame::named(&manifest)?)?;
-        Ok(Self { path, manifest: Some(manifest) })
+        Ok(Self::expected(path, Some(manifest)))
     }
 
     pub fn is_at(path: &Path) -> bool {
         path.join(NODES).is_dir() && path.join(REQUESTS).is_file()
-            || fs::read(path.join(MANIFEST)).is_ok_and(|bytes| frame::Header::parse(&bytes).is_some())
+            || frame::Header::parse(&Self::expected(path.to_owned(), None).manifest_bytes()).is_some()
     }
 
-    /// Fails only for a newer format.
+    fn manifest_bytes(&self) -> Vec<u8> {
+        self.file(MANIFEST).open().and_then(|file| file.read_all()).unwrap_or_default()
+    }
+
+    /// Fails only for a newer format, and for a file that is no archive.
     pub fn open(path: PathBuf) -> io::Result<Self> {
-        let bytes = fs::read(path.join(MANIFEST)).unwrap_or_default();
+        let archive = path.is_file().then(|| archive::Archive::open(&path)).transpose()?.map(Arc::new);
+        let folder = Self { path, manifest: None, archive };
+        let bytes = folder.manifest_bytes();
         if let Some(header) = frame::Header::parse(&bytes).filter(|header| header.version > FORMAT_VERSION) {
-            let (path, found) = (path.display(), header.version);
+            let (path, found) = (folder.path.display(), header.version);
             let message =
                 format!("{path} has format {found}, and this mpiscope reads up to {FORMAT_VERSION}: use a newer one");
             return Err(io::Error::new(io::ErrorKind::Unsupported, message));
         }
-        Ok(Self { manifest: frame::Frame::at_start_of(&bytes).and_then(|frame| frame.decode()), path })
+        Ok(Self { manifest: frame::Frame::at_start_of(&bytes).and_then(|frame| frame.decode()), ..folder })
     }
 
     /// The manifest, if this is the folder that the run's agents write to, and not a copy.
@@ -72,6 +89,10 @@ impl Folder {
 
     pub fn kind(&self) -> FolderKind {
         self.manifest.as_ref().map(|manifest| manifest.kind).unwrap_or_default()
+    }
+
+    pub fn is_packed(&self) -> bool {
+        self.manifest.as_ref().is_some_and(|manifest| manifest.is_packed)
     }
 
     pub fn id(&self) -> Option<&str> {
@@ -88,7 +109,7 @@ impl Folder {
     }
 
     pub fn requests(&self) -> Tail<Request> {
-        Tail::new(self.path.join(REQUESTS))
+        Tail::new(self.file(REQUESTS))
     }
 
     fn append_to_journal(&self, entry: &Entry) -> io::Result<()> {

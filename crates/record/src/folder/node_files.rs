@@ -3,7 +3,6 @@
 //! names, and leaves one whole snapshot whenever a write is cut short.
 
 use std::collections::BTreeSet;
-use std::fs::File;
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -13,6 +12,7 @@ use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
 use super::batch::Batch;
+use super::files::{RunFile, Section};
 use super::frame::{self, Frame, HEADER_BYTES, Header};
 use super::log::{self, Tail};
 use super::{Folder, NODES};
@@ -22,6 +22,7 @@ use crate::{Life, Process};
 
 const LOG: &str = "log";
 const SLOTS: [&str; 2] = ["a", "b"];
+const PROCESSES_PER_FRAME: usize = 64;
 
 /// What an agent says of itself with each snapshot.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -62,9 +63,13 @@ fn path_of(nodes: &Path, node: &str, kind: &str) -> PathBuf {
     nodes.join(format!("{node}.{kind}"))
 }
 
+fn file_of(folder: &Folder, node: &str, kind: &str) -> RunFile {
+    folder.file_in(NODES, &format!("{node}.{kind}"))
+}
+
 /// `Ok(None)` for a slot that has never been written.
-fn open_slot(path: &Path) -> io::Result<Option<(Header, File, Vec<u8>)>> {
-    let (mut file, mut bytes) = (File::open(path)?, Vec::new());
+fn open_slot(slot: &RunFile) -> io::Result<Option<(Header, Section, Vec<u8>)>> {
+    let (mut file, mut bytes) = (slot.open()?, Vec::new());
     if (&mut file).take(HEADER_BYTES as u64).read_to_end(&mut bytes)? == 0 {
         return Ok(None);
     }
@@ -88,7 +93,8 @@ impl NodeWriter {
         if folder.check_not_replaced().is_ok() {
             slots.iter().chain([&log]).for_each(|path| drop(log::open_to_write(path, true)));
         }
-        let sequences = slots.iter().filter_map(|slot| Some(open_slot(slot).ok()??.0.sequence));
+        let sequences =
+            SLOTS.iter().filter_map(|slot| Some(open_slot(&file_of(&folder, node, slot)).ok()??.0.sequence));
         Self { sequence: sequences.max().unwrap_or(0), folder, log, slots }
     }
 
@@ -135,13 +141,13 @@ pub struct Node {
     pub heard: Instant,
     logged: FxHashSet<Key>,
     log: Tail<Logged>,
-    slots: [PathBuf; 2],
+    slots: [RunFile; 2],
     current: Option<Header>,
     unreadable_slots: Vec<&'static str>,
 }
 
 impl Node {
-    pub(super) fn new(nodes: &Path, name: &str) -> Self {
+    pub(super) fn new(folder: &Folder, name: &str) -> Self {
         Self {
             name: name.to_owned(),
             heartbeat: Heartbeat::default(),
@@ -151,8 +157,8 @@ impl Node {
             calls: Vec::new(),
             heard: Instant::now(),
             logged: FxHashSet::default(),
-            log: Tail::new(path_of(nodes, name, LOG)),
-            slots: SLOTS.map(|slot| path_of(nodes, name, slot)),
+            log: Tail::new(file_of(folder, name, LOG)),
+            slots: SLOTS.map(|slot| file_of(folder, name, slot)),
             current: None,
             unreadable_slots: Vec::new(),
         }
@@ -185,8 +191,8 @@ impl Node {
     fn read_snapshot(&mut self) -> bool {
         self.unreadable_slots.clear();
         let mut written = Vec::new();
-        for (name, path) in SLOTS.into_iter().zip(&self.slots) {
-            match open_slot(path) {
+        for (name, file) in SLOTS.into_iter().zip(&self.slots) {
+            match open_slot(file) {
                 Ok(slot) => written.extend(slot.map(|slot| (name, slot))),
                 Err(_) => self.unreadable_slots.push(name),
             }
@@ -242,6 +248,17 @@ impl Node {
             Arc::make_mut(process).watch.life = Life::Silent;
         }
         changes
+    }
+
+    /// Names and bytes of files that give what has been read, less the call logs and the notes.
+    pub(super) fn rewritten(&self) -> io::Result<[(String, Vec<u8>); 3]> {
+        let batch = |processes: &[Arc<Process>]| Batch::pack(processes.iter().map(|process| (**process).clone()));
+        let log = self.ended.chunks(PROCESSES_PER_FRAME).map(|ended| frame::compact(&Logged::Ended(batch(ended)), 0));
+        let log = log.collect::<io::Result<Vec<_>>>()?.concat();
+        let snapshot =
+            frame::compact(&Snapshot { heartbeat: self.heartbeat.clone(), processes: batch(&self.live) }, 0)?;
+        let files = [(LOG, log), (SLOTS[0], snapshot), (SLOTS[1], Vec::new())];
+        Ok(files.map(|(kind, bytes)| (format!("{}.{kind}", self.name), bytes)))
     }
 
     pub(super) fn damage(&self, at_rest: bool) -> Vec<String> {

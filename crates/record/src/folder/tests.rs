@@ -158,3 +158,74 @@ proptest! {
         prop_assert_eq!(contents.damage(true).is_empty(), bytes == frames.concat());
     }
 }
+
+/// An archive of one process, whose only source file is `/src/a.c`.
+fn archive_in(scratch: &Path) -> Vec<u8> {
+    let folder = new_folder(scratch);
+    folder.node_writer("n").log_ended(vec![process(1, 5)]).unwrap();
+    let mut bytes = Vec::new();
+    let mut writer = ArchiveWriter::new(&mut bytes, folder.manifest.as_ref().unwrap(), &[]).unwrap();
+    writer.add_source("/src/a.c", "text").unwrap();
+    writer.add_nodes(&read(scratch)).unwrap();
+    writer.finish().unwrap();
+    bytes
+}
+
+#[test]
+fn an_archives_links_and_stray_names_are_nothing() {
+    let scratch = tempfile::tempdir().unwrap();
+    let (bytes, path) = (archive_in(scratch.path()), scratch.path().join("archive"));
+    let mut tar = tar::Builder::new(Vec::new());
+    for (name, kind) in [
+        ("mpiscope-run/nodes/n.log", tar::EntryType::Symlink),
+        ("mpiscope-run/nodes/other.log", tar::EntryType::Link),
+        ("mpiscope-run/nodes/device.log", tar::EntryType::Char),
+        ("../escaped", tar::EntryType::Regular),
+        (scratch.path().join("escaped").to_str().unwrap(), tar::EntryType::Regular),
+    ] {
+        let mut header = tar::Header::new_gnu();
+        header.as_old_mut().name[..name.len()].copy_from_slice(name.as_bytes());
+        header.set_entry_type(kind);
+        header.set_link_name(scratch.path().join("nodes/n.log")).unwrap();
+        header.set_size(0);
+        header.set_cksum();
+        tar.append(&header, &[][..]).unwrap();
+    }
+    fs::write(&path, [tar.get_ref().clone(), bytes].concat()).unwrap();
+    let contents = read(&path);
+    assert_eq!((pids_and_calls(&contents), contents.damage(true)), (vec![(1, 5)], vec![]));
+    assert_eq!(contents.folder.packed_source("/src/a.c").as_deref(), Some("text"));
+    assert!(!scratch.path().join("escaped").exists());
+}
+
+#[test]
+fn a_folders_links_pipes_and_holes_are_not_read_or_written() {
+    use std::os::unix::fs::symlink;
+    let scratch = tempfile::tempdir().unwrap();
+    let [theirs, ours] = ["theirs", "ours"].map(|name| scratch.path().join(name));
+    [&theirs, &ours].into_iter().for_each(|path| fs::create_dir(path).unwrap());
+    tar::Archive::new(&archive_in(&ours)[..]).unpack(&ours).unwrap();
+    let folder = new_folder(&theirs);
+    symlink(ours.join("mpiscope-run/sources"), theirs.join("sources")).unwrap();
+    symlink(ours.join("nodes/n.log"), theirs.join("nodes/n.log")).unwrap();
+    fs::remove_file(theirs.join(REQUESTS)).unwrap();
+    symlink(ours.join("victim"), theirs.join(REQUESTS)).unwrap();
+    assert!(std::process::Command::new("mkfifo").arg(theirs.join("nodes/pipe.log")).status().unwrap().success());
+    fs::File::create(theirs.join(JOURNAL)).unwrap().set_len(1 << 40).unwrap();
+
+    let contents = read(&theirs);
+    let damage = contents.damage(true).join("\n");
+    assert!(["is a link", "no regular file", "a hole"].iter().all(|why| damage.contains(why)), "{damage}");
+    assert_eq!((contents.processes().count(), folder.packed_source("/src/a.c")), (0, None));
+    assert!(folder.post(&Request::Stop { job: String::new() }).is_err() && !ours.join("victim").exists());
+}
+
+#[test]
+fn an_archive_that_is_cut_anywhere_says_so() {
+    let scratch = tempfile::tempdir().unwrap();
+    let (bytes, path) = (archive_in(scratch.path()), scratch.path().join("archive"));
+    for length in (0..bytes.len() - 512).step_by(64) {
+        fs::write(&path, &bytes[..length]).unwrap();
+        assert!(Folder::open(path.clone()).ok().is_none_or(|folder| folder.is_cut_archive()), "{length}");
+    }
+}

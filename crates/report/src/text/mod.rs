@@ -9,7 +9,7 @@ mod stacks;
 
 use finding::{Finding, JobReport, Occasion, RunReport, Severity, VerdictKind, counted};
 
-pub use page::printable;
+pub use finding::printable;
 use page::{BOLD, Limits, PLAIN, Page, SCREEN_ROWS};
 
 /// How much a text report shows.

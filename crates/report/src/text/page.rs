@@ -3,6 +3,7 @@
 use std::fmt::Write;
 
 use anstyle::{AnsiColor, Style};
+use finding::printable;
 use unicode_width::UnicodeWidthStr;
 
 pub const SCREEN_ROWS: usize = 40;
@@ -93,15 +94,4 @@ impl Page {
             self.line(&[(FAINT, "`mpiscope report --full` shows more")]);
         }
     }
-}
-
-/// `text` without the characters that would steer a terminal, break the line, reorder it or be invalid in XML.
-pub fn printable(text: &str) -> String {
-    let replace = |character: char| match character {
-        '\t' => ' ',
-        '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}' => char::REPLACEMENT_CHARACTER,
-        _ if character.is_control() => char::REPLACEMENT_CHARACTER,
-        _ => character,
-    };
-    text.chars().map(replace).collect()
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use finding::Location;
 use unicode_width::UnicodeWidthStr;
 
-use super::page::printable;
+use super::printable;
 
 const TAB: &str = "    ";
 const MOST_INDENTATION: usize = 8;

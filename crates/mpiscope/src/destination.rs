@@ -1,0 +1,103 @@
+//! Where `pack` and `export` write: privately, whole or not at all, and over nothing unasked.
+
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, IsTerminal};
+use std::os::fd::AsFd;
+use std::os::unix::fs::FileTypeExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use clap::Args;
+use job::{Visit, places};
+
+use crate::Usage;
+
+const DRAFT_PREFIX: &str = ".mpiscope-draft-";
+
+#[derive(Args)]
+pub struct DestinationChoice {
+    /// Where to write; - is standard output [default: a name made of the run's, in the working directory]
+    #[arg(long, short, value_name = "PATH")]
+    output: Option<PathBuf>,
+    /// Replace a file that is already there
+    #[arg(long)]
+    force: bool,
+}
+
+pub struct Destination {
+    path: PathBuf,
+    replaces: bool,
+}
+
+impl DestinationChoice {
+    /// The default is such as `run-7.svg`, for attempt 7 or for its archive.
+    pub fn of(self, visit: &Visit, extension: &str) -> Destination {
+        let path = self.output.unwrap_or_else(|| {
+            let run = fs::canonicalize(&visit.folder().path).unwrap_or_default();
+            let name = run.file_name().unwrap_or_default().to_string_lossy();
+            let name = name.trim_end_matches(".tar").trim_end_matches(".mpiscope");
+            format!("{}{name}.{extension}", if name.parse::<u64>().is_ok() { "run-" } else { "" }).into()
+        });
+        Destination { path, replaces: self.force }
+    }
+}
+
+impl std::fmt::Display for Destination {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.write_str(&if self.is_standard_output() { "standard output".into() } else { places::for_shell(&self.path) })
+    }
+}
+
+impl Destination {
+    fn is_standard_output(&self) -> bool {
+        self.path == Path::new("-")
+    }
+
+    fn parent(&self) -> &Path {
+        self.path.parent().filter(|parent| *parent != Path::new("")).unwrap_or(Path::new("."))
+    }
+
+    fn check_free(&self) -> Result<()> {
+        if self.path.symlink_metadata().is_ok() && !self.replaces {
+            bail!(Usage(format!("{self} is already there: name another with --output, or pass --force")));
+        }
+        Ok(())
+    }
+
+    /// Standard output, a pipe or a device: written to, never replaced.
+    fn stream(&self) -> io::Result<Option<File>> {
+        if self.is_standard_output() {
+            return Ok(Some(io::stdout().as_fd().try_clone_to_owned()?.into()));
+        }
+        let is_stream = |found: fs::Metadata| found.file_type().is_fifo() || found.file_type().is_char_device();
+        let is_stream = fs::metadata(&self.path).is_ok_and(is_stream) || self.path.starts_with("/dev/fd");
+        (is_stream || self.path == Path::new("/dev/stdout"))
+            .then(|| File::options().append(true).open(&self.path))
+            .transpose()
+    }
+
+    /// `None` if it is a pipe whose reader has left.
+    pub fn write_file<T>(&self, write: impl FnOnce(&File) -> io::Result<T>) -> Result<Option<T>> {
+        let failure = || format!("cannot write {self}");
+        if let Some(stream) = self.stream().with_context(failure)? {
+            if stream.is_terminal() {
+                bail!(Usage("that is not for a terminal: redirect it, or name a file with --output".into()));
+            }
+            return match write(&stream) {
+                Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(None),
+                written => written.map(Some).with_context(failure),
+            };
+        }
+        if self.path.is_dir() {
+            bail!(Usage(format!("{self} is a folder: name a file with --output")));
+        }
+        self.check_free()?;
+        let draft = tempfile::Builder::new().prefix(DRAFT_PREFIX).tempfile_in(self.parent()).with_context(failure)?;
+        let written = write(draft.as_file()).with_context(failure)?;
+        // A quota on NFS may show no sooner.
+        draft.as_file().sync_data().with_context(failure)?;
+        if self.replaces { draft.persist(&self.path) } else { draft.persist_noclobber(&self.path) }
+            .with_context(failure)?;
+        Ok(Some(written))
+    }
+}
