@@ -67,9 +67,9 @@ impl Observer {
         }
     }
 
-    /// For a folder from elsewhere, before it is read.
-    pub fn open_no_files(&mut self) {
-        self.symbols = Symbolizer::without_files();
+    /// Whether the programs and source files that the run names may be read.
+    pub fn set_opens_files(&mut self, opens_files: bool) {
+        self.symbols = if opens_files { Symbolizer::default() } else { Symbolizer::without_files() };
     }
 
     pub fn opens_files(&self) -> bool {

@@ -19,7 +19,7 @@ use crate::termination::{GIVE_UP_AFTER, Termination};
 /// After this, a coordinator that has not taken up a request counts as gone.
 const COORDINATOR_PATIENCE: Duration = Duration::from_secs(8);
 const NO_LINES_IN_A_COPY: &str = "this is a copy or another user's run, so the program was not read for names and lines: \
-                                  `mpiscope pack` on the original keeps them";
+                                  if the run is your own, pass --trust";
 
 pub struct Visit {
     pub(crate) observer: Observer,
@@ -62,12 +62,16 @@ impl Visit {
 
     fn of(mut observer: Observer) -> Self {
         // Parts are copies, but only the run's own nodes know its id.
-        if !observer.contents.folders().any(Folder::is_own) {
-            observer.open_no_files();
-        }
+        let is_own = observer.contents.folders().any(Folder::is_own);
+        observer.set_opens_files(is_own);
         let mut visit = Self { observer, earlier: Vec::new() };
         visit.update();
         visit
+    }
+
+    /// The user vouches for a copy. An archive has no need of files.
+    pub fn trust(&mut self) {
+        self.observer.set_opens_files(!self.folder().is_packed());
     }
 
     /// Brings the picture up to this moment, with fresh stacks.

@@ -12,10 +12,13 @@ use report::Detail;
 use crate::format::FormatChoice;
 use crate::{Usage, output};
 
-#[derive(Args)]
+#[derive(Args, Default)]
 pub struct RunChoice {
     /// A run folder, one attempt in it, or an archive [default: the newest under mpiscope-runs]
     run: Option<PathBuf>,
+    /// The folder is a copy of your own run: read the program and the source files that it names
+    #[arg(long)]
+    trust: bool,
 }
 
 impl RunChoice {
@@ -27,13 +30,20 @@ impl RunChoice {
         if parts.is_empty() {
             return self.open_newest();
         }
-        let choices = [self].into_iter().chain(parts.into_iter().map(|part| Self { run: Some(part) }));
-        let choices = choices.map(|choice| choice.attempts()).collect::<Result<Vec<_>>>()?;
-        Ok(Visit::open_together(&choices).map_err(|error| Usage(format!("{error:#}")))?)
+        let parts = parts.into_iter().map(|part| Self { run: Some(part), ..Self::default() }.attempts());
+        let choices = [self.attempts()].into_iter().chain(parts).collect::<Result<Vec<_>>>()?;
+        Ok(self.vouch_for(Visit::open_together(&choices).map_err(|error| Usage(format!("{error:#}")))?))
     }
 
     pub fn open_newest(&self) -> Result<Visit> {
-        Visit::open(self.attempts()?.pop().unwrap_or_default())
+        Ok(self.vouch_for(Visit::open(self.attempts()?.pop().unwrap_or_default())?))
+    }
+
+    fn vouch_for(&self, mut visit: Visit) -> Visit {
+        if self.trust {
+            visit.trust();
+        }
+        visit
     }
 }
 
@@ -83,7 +93,7 @@ pub struct StopArguments {
 
 pub fn stop(arguments: StopArguments) -> Result<()> {
     let mut live: Vec<(Visit, Vec<LiveJob>)> = Vec::new();
-    let attempts = RunChoice { run: arguments.run }.attempts()?;
+    let attempts = RunChoice { run: arguments.run, ..RunChoice::default() }.attempts()?;
     for attempt in attempts.into_iter().filter(|attempt| !Folder::is_marked_clean(attempt)) {
         let visit = Visit::open(attempt)?;
         let mut jobs = visit.live_jobs();

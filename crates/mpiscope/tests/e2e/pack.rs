@@ -106,6 +106,7 @@ fn only_the_original_folder_leads_to_files_and_only_to_unchanged_ones() {
     shell(scratch, "cp forged/manifest copy/");
     let report = full_report(scratch, "copy");
     assert!(report.contains("this is a copy") && !report.contains("puppet.c"), "{report}");
+    assert!(scratch.mpiscope(&["report", "copy", "--trust"]).expect_status(0).stdout.contains(QUOTED));
     assert_eq!(source(scratch, "kept", "puppet.c"), None);
     scratch.mpiscope(&["pack", "kept", "--sources"]).expect_status(0).expect_message("0 whole files");
 

@@ -85,7 +85,8 @@ fn expect_parts_taken_together(launcher: Launcher, line: &str, unshared: &[&str]
 
     let alone = hosts.scratch.report_of("node2.run");
     assert!(mentions(&alone, "rank 0 was not observed") && mentions(&alone, "shared no file system"), "{alone:#}");
-    let together = hosts.scratch.mpiscope(&[&["report", "--format", "json"], parts].concat()).expect_status(0);
+    let together =
+        hosts.scratch.mpiscope(&[&["report", "--trust", "--format", "json"], parts].concat()).expect_status(0);
     let report: serde_json::Value = serde_json::from_str(&together.stdout).unwrap();
     assert_eq!(json!([report["ranks"], report["verdict"]["kind"]]), json!([2, "application"]), "{report:#}");
     assert!(cites(&report, line_of("the deadlock")) && !mentions(&report, "not observed"), "{report:#}");
