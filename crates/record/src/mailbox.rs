@@ -1,6 +1,7 @@
 //! The part of a segment through which the agent asks a rank for its stacks.
 
 use std::sync::atomic::{AtomicU8, AtomicU32, Ordering, fence};
+use std::time::Duration;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -11,6 +12,7 @@ use crate::{Ending, Stacks};
 pub struct Mailbox {
     /// A futex. The agent adds one and wakes it to ask for stacks.
     pub asked: AtomicU32,
+    patience_millis: AtomicU32,
     /// The value of `asked` that `stacks` answers.
     pub answered: AtomicU32,
     pub stacks: Letter<Stacks, { 192 << 10 }>,
@@ -19,10 +21,16 @@ pub struct Mailbox {
 
 impl Mailbox {
     /// Asks for stacks, and returns the value that `answered` will take.
-    pub fn ask(&self) -> u32 {
+    pub fn ask(&self, patience: Duration) -> u32 {
+        self.patience_millis.store(patience.as_millis().try_into().unwrap_or(u32::MAX), Ordering::Relaxed);
         let ticket = self.asked.fetch_add(1, Ordering::AcqRel).wrapping_add(1);
         self.wake();
         ticket
+    }
+
+    /// How long the latest asker lets the rank wait for threads that are short of a core.
+    pub fn patience(&self) -> Duration {
+        Duration::from_millis(self.patience_millis.load(Ordering::Relaxed).into())
     }
 
     /// Wakes the rank's thread that waits on `asked`. Safe in a signal handler.

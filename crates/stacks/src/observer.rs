@@ -122,7 +122,7 @@ fn serve(mailbox: &Mailbox) {
 
 fn write_stacks(mailbox: &Mailbox, looker: &mut Looker) {
     let mut stacks = Stacks::default();
-    looker.at_others(&mut stacks);
+    looker.at_others(&mut stacks, mailbox.patience());
     look::add_python(&mut stacks);
     while !mailbox.stacks.write(&stacks) && look::shrink(&mut stacks) {}
 }
@@ -133,7 +133,7 @@ fn write_ending(mailbox: &Mailbox, looker: &mut Looker, wish: LastWish) {
     let mut ending = Ending { cause: wish.cause, at: wish.at, stacks: looker.at_waiter(wish.waiter) };
     write(&mut ending);
     let Cause::Signal { number, .. } = wish.cause else { return };
-    looker.at_others(&mut ending.stacks);
+    looker.at_others(&mut ending.stacks, Duration::ZERO);
     write(&mut ending);
     // An abort often means a corrupt heap, on which the interpreter could crash with another signal.
     if number != libc::SIGABRT && crate::python::is_watched() {

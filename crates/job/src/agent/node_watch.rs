@@ -204,7 +204,7 @@ impl NodeWatch {
                 Request::Look { id, launches, patience } => {
                     let mut ranks = self.ranks.values_mut().filter(|rank| launches.contains(&rank.launch)).peekable();
                     if ranks.peek().is_some() {
-                        ranks.for_each(|rank| rank.ask_for_stacks(self.now));
+                        ranks.for_each(|rank| rank.ask_for_stacks(self.now, patience));
                         self.looks.push(Look { id, launches, deadline: self.now.saturating_add(patience) });
                     }
                 }

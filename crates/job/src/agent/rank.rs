@@ -165,10 +165,12 @@ impl Rank {
         }
     }
 
-    pub fn ask_for_stacks(&mut self, now: Duration) {
+    pub fn ask_for_stacks(&mut self, now: Duration, due_in: Duration) {
         self.ask_kernel(now);
+        // Outside MPI only its stack tells where a rank is, which is worth a wait on a crowded node.
+        let patience = if self.pulse.inside_mpi { Duration::ZERO } else { due_in / 3 * 2 };
         match self.life {
-            Life::Alive => self.asked = Some(self.reader.mailbox().ask()),
+            Life::Alive => self.asked = Some(self.reader.mailbox().ask(patience)),
             Life::Suspended => self.stacks = None,
             _ => {}
         }

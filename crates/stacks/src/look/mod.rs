@@ -17,8 +17,8 @@ use crate::unwind::{Registers, Unwinder, Value};
 use crate::{ModuleTable, arch, emulator, observer, os, python};
 
 const MOST_FRAMES: usize = 128;
-/// How long running threads have to park. A thread needs a core and then a tick of the clock.
-const PATIENCE: Duration = Duration::from_millis(180);
+/// Running threads have at least this long to park. A thread needs a core and then a tick of the clock.
+const LEAST_PATIENCE: Duration = Duration::from_millis(180);
 /// How often a running thread is checked for having blocked, when its timer would never expire.
 const RECHECK: Duration = Duration::from_millis(3);
 /// More running threads than this may well be short of cores.
@@ -60,7 +60,7 @@ impl Looker {
     }
 
     /// Adds the threads that `stacks` does not have yet.
-    pub fn at_others(&mut self, stacks: &mut Stacks) {
+    pub fn at_others(&mut self, stacks: &mut Stacks, patience: Duration) {
         self.unwinder.refresh();
         let signal = sampler::claim_signal();
         let alive = task::all();
@@ -77,7 +77,7 @@ impl Looker {
         let own = os::thread_id();
         stacks.omitted = others.filter(|&&tid| tid != own).count() as u32;
 
-        self.capture(&mut subjects);
+        self.capture(&mut subjects, patience.max(LEAST_PATIENCE));
         self.append(subjects, stacks);
         for thread in &mut stacks.threads {
             thread.born_in_init = born.contains(&thread.tid);
@@ -85,17 +85,17 @@ impl Looker {
     }
 
     /// Nothing here may allocate or lock: a parked thread may be anywhere.
-    fn capture(&mut self, subjects: &mut [Subject]) {
+    fn capture(&mut self, subjects: &mut [Subject], patience: Duration) {
         let start = Instant::now();
         let mut next_check = Duration::ZERO;
         // In a crowd, those that have been read stay parked, to leave the cores to the others.
         let is_crowded = subjects.iter().filter(|subject| subject.stack.state == ThreadState::Running).count() > CROWD;
-        while start.elapsed() < PATIENCE && subjects.iter().any(|subject| !subject.done) {
+        while start.elapsed() < patience && subjects.iter().any(|subject| !subject.done) {
             let arrivals = ARRIVALS.load(SeqCst);
             let check = start.elapsed() >= next_check;
             for (seat, subject) in subjects.iter_mut().enumerate().filter(|(_, subject)| !subject.done) {
                 subject.done = subject.read_if_parked(&mut self.unwinder)
-                    || check && start.elapsed() < PATIENCE && subject.check(seat, &mut self.unwinder);
+                    || check && start.elapsed() < patience && subject.check(seat, &mut self.unwinder);
                 subject.invitation.take_if(|invitation| {
                     invitation.has_lapsed() || subject.done && !(is_crowded && invitation.is_parked())
                 });

@@ -1,3 +1,5 @@
+use std::time::Duration;
+
 use record::ThreadState::*;
 
 use crate::support::{Program, own_functions, thread};
@@ -49,6 +51,16 @@ fn looks_shorten_no_sleep_and_leave_nothing_behind() {
     running.look_until(|stacks| thread(stacks, "nap").state == Running && thread(stacks, "nap").complete);
     assert_eq!(std::fs::read_to_string(format!("/proc/{}/timers", running.child.id())).unwrap_or_default(), "");
     assert!(running.finish().status.success());
+}
+
+#[test]
+fn a_patient_look_waits_for_a_thread_that_is_short_of_a_core() {
+    let program = Program::c("looks.c", "-O0");
+    let running = program.start(&["starved"]).ready();
+    for _ in 0..3 {
+        let stacks = running.look_patiently(Duration::from_secs(50));
+        assert!(own_functions(&stacks, thread(&stacks, "starved")).ends_with("starve"));
+    }
 }
 
 #[test]

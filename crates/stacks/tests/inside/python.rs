@@ -30,7 +30,7 @@ fn a_look_has_each_threads_lines() {
     let mailbox = running.mailbox;
     let finishing = std::thread::spawn(|| running.finish());
     while !finishing.is_finished() {
-        mailbox.ask();
+        mailbox.ask(std::time::Duration::ZERO);
     }
     assert!(finishing.join().unwrap().status.success());
 }

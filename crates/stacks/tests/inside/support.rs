@@ -108,7 +108,11 @@ impl Running {
     }
 
     pub fn look(&self) -> Stacks {
-        let ticket = self.mailbox.ask();
+        self.look_patiently(Duration::ZERO)
+    }
+
+    pub fn look_patiently(&self, patience: Duration) -> Stacks {
+        let ticket = self.mailbox.ask(patience);
         eventually(|| (self.mailbox.answered.load(Ordering::Acquire) == ticket).then_some(()));
         self.mailbox.stacks.read().unwrap()
     }

@@ -4,6 +4,8 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <poll.h>
+#include <sched.h>
+#include <sys/resource.h>
 #include <time.h>
 
 static volatile int busy = 1;
@@ -24,6 +26,16 @@ FRAME static void *nap(void *unused) {
 FRAME static void *reload(void *unused) {
     while (busy)
         dlclose(dlopen("libm.so.6", RTLD_NOW));
+    return NULL;
+}
+
+FRAME static void *spin(void *unused) { while (busy) {} return NULL; }
+
+FRAME static void *starve(void *unused) {
+    pthread_setname_np(pthread_self(), "starved");
+    say("ready");
+    setpriority(PRIO_PROCESS, 0, 19);
+    while (busy) {}
     return NULL;
 }
 
@@ -55,6 +67,15 @@ int main(int argc, char **argv) {
         pthread_create(&other, NULL, last, &self);
         host_finalize();
         pthread_exit(NULL);
+    } else if (!strcmp(argv[1], "starved")) {
+        cpu_set_t core;
+        CPU_ZERO(&core);
+        CPU_SET(sched_getcpu(), &core);
+        sched_setaffinity(0, sizeof core, &core);
+        start("spins", spin);
+        start("starved", starve);
+        getchar();
+        return 0;
     } else if (!strcmp(argv[1], "busy")) {
         pthread_t threads[] = {start("nap", nap), start("reload", reload)};
         say("ready");
