@@ -21,6 +21,7 @@ pub use checks::Checks;
 pub use codes::missing_data::finding as missing_data;
 pub use codes::{EXPLANATIONS, Explanation};
 pub use diagnosis::{EARLY, PROOF_AFTER, Trouble};
+pub use scene::paths::site_paths;
 pub use suppressions::Suppressions;
 pub use suspicion::{Suspicion, suspect};
 

@@ -1,13 +1,14 @@
 //! What a report says, apart from how it looks. These types are the JSON report and are stored in
 //! run folders: a new field needs `#[serde(default)]`, and none is renamed.
 
+pub mod profile;
 mod ranks;
 mod words;
 
 use serde::{Deserialize, Serialize};
 
 pub use ranks::Ranks;
-pub use words::{counted, duration, printable, signal_name};
+pub use words::{byte_size, counted, duration, grouped, percent, printable, signal_name, time_span};
 
 /// All that one command under mpiscope did.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -131,6 +132,15 @@ pub struct Location {
     /// The module's file name and the address in it, for code without line information.
     pub module: Option<String>,
     pub address: Option<u64>,
+}
+
+/// A traced call site, resolved.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct SitePath {
+    /// The site's key, which is equal in all processes.
+    pub key: u64,
+    /// As in [`Place::path`].
+    pub path: Vec<Location>,
 }
 
 /// What a group of ranks is doing.

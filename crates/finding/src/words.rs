@@ -2,11 +2,47 @@
 
 /// "1 rank", "4096 bytes", "65,536 ranks".
 pub fn counted(count: u64, noun: &str) -> String {
+    format!("{} {noun}{}", grouped(count), if count == 1 { "" } else { "s" })
+}
+
+pub fn grouped(count: u64) -> String {
     let mut digits = count.to_string();
     for at in (1..digits.len()).rev().skip(2).step_by(3).filter(|_| count >= 10_000) {
         digits.insert(at, ',');
     }
-    format!("{digits} {noun}{}", if count == 1 { "" } else { "s" })
+    digits
+}
+
+/// Three digits and a unit. `units` rise by `step`.
+fn scaled(mut value: f64, step: f64, units: &[&str]) -> String {
+    let mut unit = 0;
+    while value >= 999.5 && unit + 1 < units.len() {
+        (value, unit) = (value / step, unit + 1);
+    }
+    let decimals = if unit == 0 || value >= 99.95 {
+        0
+    } else if value >= 9.995 {
+        1
+    } else {
+        2
+    };
+    format!("{value:.decimals$} {}", units[unit])
+}
+
+/// A measured time: "840 ns", "1.25 ms", "3600 s".
+pub fn time_span(seconds: f64) -> String {
+    if seconds > 0.0 { scaled(seconds * 1e9, 1000.0, &["ns", "µs", "ms", "s"]) } else { "0 s".into() }
+}
+
+/// "64 B", "4 KiB", "1.25 GiB".
+pub fn byte_size(bytes: u64) -> String {
+    scaled(bytes as f64, 1024.0, &["B", "KiB", "MiB", "GiB", "TiB"]).replace(".00 ", " ").replace(".0 ", " ")
+}
+
+/// Of a fraction. That of nothing is 0.
+pub fn percent(share: f64) -> String {
+    let percent = if share > 0.0 && share.is_finite() { share * 100.0 } else { 0.0 };
+    format!("{percent:.0$}%", usize::from(percent < 9.95))
 }
 
 pub fn duration(seconds: f64) -> String {
@@ -46,6 +82,12 @@ mod tests {
         let counts = [1, 4096, 65_536, 100_000_007].map(|count| counted(count, "call"));
         assert_eq!(counts, ["1 call", "4096 calls", "65,536 calls", "100,000,007 calls"]);
         assert_eq!([0.25, 30.9, 150.0, 7380.0].map(duration), ["0.2 s", "30 s", "2 min", "2 h 3 min"]);
+        assert_eq!(
+            [0.0, 8.4e-7, 1.25e-3, 0.9996, 3600.0].map(time_span),
+            ["0 s", "840 ns", "1.25 ms", "1.00 s", "3600 s"]
+        );
+        assert_eq!([64, 4096, 65_536, 5 << 28].map(byte_size), ["64 B", "4 KiB", "64 KiB", "1.25 GiB"]);
+        assert_eq!([f64::NAN, 0.0123, 0.5].map(percent), ["0.0%", "1.2%", "50%"]);
         assert_eq!([11, 24, 40].map(signal_name), ["SIGSEGV", "SIGXCPU", "signal 40"]);
     }
 }

@@ -9,6 +9,7 @@ use model::replay::Replay;
 use model::{Job, Rank};
 use record::folder::{Contents, Manifest};
 use record::log::Chunk;
+use record::node::Mode;
 use rustc_hash::FxHashMap;
 
 use crate::observer::is_gone;
@@ -25,7 +26,7 @@ impl Checks {
     /// `None` for a run that was not made by `check`.
     pub fn of(manifest: &Manifest) -> Option<Self> {
         let suppressions = Suppressions::parse(&manifest.suppressions).unwrap_or_default();
-        manifest.id.ends_with(record::node::CHECK_SUFFIX).then(|| Self {
+        (Mode::of(&manifest.id) == Mode::Check).then(|| Self {
             suppressions,
             replays: RefCell::default(),
             early: Vec::new(),

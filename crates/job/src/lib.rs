@@ -25,6 +25,7 @@ use std::time::Duration;
 
 use anyhow::Context;
 use finding::JobReport;
+use record::node::Mode;
 
 pub use exec::exec;
 pub use launchers::slurm::{is_task_epilog, task_epilog};
@@ -46,11 +47,29 @@ pub struct Settings {
     pub out: Option<PathBuf>,
     pub stall: Duration,
     pub on_hang: OnHang,
-    /// `check`, not `run`.
-    pub checks: bool,
-    /// The text of the suppression files.
-    pub suppressions: String,
+    pub task: Task,
     pub probe: places::Probe,
+}
+
+pub enum Task {
+    Run,
+    /// With the text of the suppression files.
+    Check {
+        suppressions: String,
+    },
+    Trace {
+        max_size: Option<u64>,
+    },
+}
+
+impl Task {
+    fn mode(&self) -> Mode {
+        match self {
+            Self::Run => Mode::Run,
+            Self::Check { .. } => Mode::Check,
+            Self::Trace { .. } => Mode::Trace,
+        }
+    }
 }
 
 impl Settings {

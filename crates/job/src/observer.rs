@@ -6,10 +6,10 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use analysis::{Judgement, Trouble};
-use finding::{JobReport, Occasion, Severity, VerdictKind};
+use finding::{JobReport, Occasion, Severity, SitePath, VerdictKind};
 use model::Job;
 use record::folder::{Contents, Entry, Folder, Node, Request, StoredReport};
-use record::node::{self, ProcessId, Run};
+use record::node::{self, Mode, ProcessId, Run};
 use record::{Life, Module, Phase, Process};
 use rustc_hash::FxHashSet;
 use symbols::Symbolizer;
@@ -239,8 +239,21 @@ impl Observer {
             ends_job: false,
             explains_end: hangs || occasion == Occasion::Interrupted,
             report,
+            sites: if self.is_traced() { self.site_paths(job) } else { Vec::new() },
         };
         (stored, trouble)
+    }
+
+    pub fn is_traced(&self) -> bool {
+        self.contents.folder.id().is_some_and(|id| Mode::of(id) == Mode::Trace)
+    }
+
+    /// Those that are stored come first: the program may have been rebuilt since.
+    pub fn site_paths(&self, job: &Job) -> Vec<SitePath> {
+        let mut paths = self.contents.reports.get(&job.key).map(|stored| stored.sites.clone()).unwrap_or_default();
+        let known: FxHashSet<u64> = paths.iter().map(|site| site.key).collect();
+        paths.extend(analysis::site_paths(job, &self.symbols, |key| known.contains(&key)));
+        paths
     }
 
     /// Judges a job anew after a look. `looked`: every node answered, so that `earlier` can prove.

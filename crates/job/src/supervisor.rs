@@ -15,7 +15,7 @@ use record::node::{self, ProcessId, Run, Stat};
 
 use crate::coordinator::{Coordinator, Event, Role};
 use crate::signals::{DOORBELL, INTERRUPTS, Inherited, PASSED_ON, SignalSet, Witness};
-use crate::{Exit, Settings, Voice, launchers, places};
+use crate::{Exit, Settings, Task, Voice, launchers, places};
 
 /// The longest that a look at the ranks may hold a signal back.
 const LOOK_BEFORE_SIGNAL: Duration = Duration::from_millis(300);
@@ -28,7 +28,7 @@ const IDLE: Duration = Duration::from_secs(3600);
 /// Runs the command under watch, and returns how mpiscope should end. An error means that the
 /// command was not started. Call it from the process's only thread.
 pub fn run(settings: Settings, voice: Voice) -> Result<Exit> {
-    let id = format!("{:016x}{}", crate::unique_id(), if settings.checks { node::CHECK_SUFFIX } else { "" });
+    let id = format!("{:016x}{}", crate::unique_id(), settings.task.mode().suffix());
     run_as(Role::Wrapper, id, settings, voice)
 }
 
@@ -47,7 +47,15 @@ pub(crate) fn run_as(role: Role, id: String, settings: Settings, voice: Voice) -
         started: node::now(),
         coordinator_node: if only_submits { String::new() } else { node::name().to_owned() },
         coordinator: me,
-        suppressions: settings.suppressions.clone(),
+        suppressions: if let Task::Check { suppressions } = &settings.task {
+            suppressions.clone()
+        } else {
+            String::new()
+        },
+        trace_limit: match settings.task {
+            Task::Trace { max_size } => max_size.or_else(|| Some(crate::agent::default_trace_limit(path))),
+            _ => None,
+        },
         kind: match role {
             Role::FirstRank => FolderKind::PerRank,
             Role::Wrapper if only_submits => FolderKind::Submitted,

@@ -11,6 +11,7 @@ use finding::{JobReport, Occasion, RunReport};
 use model::Job;
 use record::folder::{Folder, FolderKind, Manifest, Request, StoredReport};
 use record::node::{self, ProcessId};
+use timeline::Trace;
 
 use crate::observer::{Observer, STACKS_PATIENCE, is_gone, is_running, last_occasion};
 use crate::signals::DOORBELL;
@@ -129,6 +130,28 @@ impl Visit {
     /// What a running job is doing now.
     pub fn live_report(&self, job: &LiveJob) -> JobReport {
         self.observer.job(&job.key).map(|job| self.judge_running(&job, Occasion::Live).report).unwrap_or_default()
+    }
+
+    pub fn is_traced(&self) -> bool {
+        self.observer.is_traced()
+    }
+
+    pub fn calls_by_job(&self) -> Vec<u64> {
+        let calls =
+            |job: &Arc<Job>| job.processes().map(|process| process.recording.calls).fold(0, u64::saturating_add);
+        self.observer.jobs.iter().map(calls).collect()
+    }
+
+    /// A job's trace as of the last update, by its number from 1. The nodes' clocks are not aligned yet.
+    pub fn trace(&self, number: usize) -> Result<Trace> {
+        let observer = &self.observer;
+        let job =
+            number.checked_sub(1).and_then(|index| observer.jobs.get(index)).context("the job is not in the run")?;
+        // A trace keeps a file of each node open.
+        crate::agent::raise_limit(libc::RLIMIT_NOFILE);
+        let report = self.stored_reports().into_iter().find(|stored| stored.job == job.key).unwrap_or_default().report;
+        let (paths, is_live) = (observer.site_paths(job), observer.still_runs(job));
+        Ok(Trace::open(timeline::Source { contents: &observer.contents, job, report, paths, is_live }))
     }
 
     /// The latest word on each job, in the order in which they started.

@@ -13,7 +13,7 @@ pub struct JoinedScope<'a> {
     pub sample: (Rank, &'a Scope),
     /// By rank in the scope; the second is empty unless it is an intercommunicator. `None`: no
     /// process is known to hold that place.
-    groups: [Vec<Option<Rank>>; 2],
+    pub groups: [Vec<Option<Rank>>; 2],
     /// All counts on it can be trusted.
     pub is_certain: bool,
 }
@@ -50,7 +50,7 @@ impl Member<'_> {
 }
 
 impl<'a> Scopes<'a> {
-    pub(crate) fn join(job: &'a Job) -> Self {
+    pub fn join(job: &'a Job) -> Self {
         let links = pair_bridges(job);
         let mut scopes = Self { joined: Vec::new(), by_id: FxHashMap::default(), by_index: FxHashMap::default() };
         let views =
@@ -84,6 +84,10 @@ impl<'a> Scopes<'a> {
             scopes.by_index.insert((rank, index), member);
         }
         scopes
+    }
+
+    pub fn all(&self) -> &[JoinedScope<'a>] {
+        &self.joined
     }
 
     pub fn get(&self, index: ScopeIndex) -> &JoinedScope<'a> {

@@ -35,5 +35,6 @@ fn read_rules(path: &Path) -> Result<String, String> {
 pub fn check(arguments: Arguments) -> Result<ExitCode> {
     let read =
         |path: &PathBuf| read_rules(path).map_err(|fault| Usage(format!("cannot use {}: {fault}", path.display())));
-    run::run(arguments.run, Some(arguments.suppress.iter().map(read).collect::<Result<_, _>>()?))
+    let suppressions = arguments.suppress.iter().map(read).collect::<Result<_, _>>()?;
+    run::run(arguments.run, job::Task::Check { suppressions })
 }

@@ -91,7 +91,7 @@ fn probe() -> Check {
 }
 
 fn shared_memory() -> Check {
-    let size = record::segment::SIZE as u64;
+    let size = record::segment::size(record::node::Mode::Run) as u64;
     if let Err(error) = record::node::check_file_size_limit(size) {
         return Failure(error.to_string(), "raise it: `ulimit -f unlimited`".into());
     }

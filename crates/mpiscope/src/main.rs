@@ -10,8 +10,11 @@ mod installed;
 mod manual;
 mod output;
 mod pack;
+mod profile;
 mod run;
 mod status;
+mod trace;
+mod traced;
 mod visit;
 
 use std::process::ExitCode;
@@ -34,11 +37,15 @@ enum Command {
     Run(run::Arguments),
     /// As run, and also check every MPI call for mistakes
     Check(check::Arguments),
+    /// As run, and also record every MPI call with its times
+    Trace(trace::Arguments),
     /// Run one rank, where mpiscope cannot wrap the launcher: `srun mpiscope exec --out DIR ./app`
     #[command(mut_arg("command", |command| command.help("The rank's program and its arguments")))]
     Exec(run::Arguments),
     /// Show a run's report, while it goes on or afterwards
     Report(visit::ReportArguments),
+    /// Show where a traced job's time went, and what to fix
+    Profile(profile::Arguments),
     /// Show what each rank of a live run is doing
     Status(status::Arguments),
     /// Report what each rank is doing, then end the job
@@ -85,10 +92,12 @@ fn main() -> ExitCode {
     }
     let done = |()| ExitCode::SUCCESS;
     let result = match CommandLine::parse().command {
-        Command::Run(arguments) => run::run(arguments, None),
+        Command::Run(arguments) => run::run(arguments, job::Task::Run),
         Command::Check(arguments) => check::check(arguments),
+        Command::Trace(arguments) => trace::trace(arguments),
         Command::Exec(arguments) => run::exec(arguments),
         Command::Report(arguments) => visit::report(arguments).map(done),
+        Command::Profile(arguments) => profile::profile(arguments).map(done),
         Command::Status(arguments) => status::status(arguments).map(done),
         Command::Stop(arguments) => visit::stop(arguments).map(done),
         Command::Pack(arguments) => pack::pack(arguments).map(done),

@@ -28,7 +28,7 @@ pub struct Arguments {
 }
 
 pub fn pack(arguments: Arguments) -> Result<()> {
-    let visit = arguments.run.open_with(arguments.parts)?;
+    let visit = arguments.run.open_with(&arguments.parts)?;
     let destination = arguments.destination.of(&visit, "mpiscope.tar");
     if let Some(packed) = destination.write_file(|file| visit.pack(file, arguments.sources))? {
         output::notice(&format!("wrote {destination}\n{}", contents(&packed, arguments.sources)));

@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::Result;
 use clap::{Args, ValueEnum};
 use job::places::Probe;
-use job::{Exit, Settings, Voice};
+use job::{Exit, Settings, Task, Voice};
 
 use crate::output;
 
@@ -55,28 +55,22 @@ fn parse_duration(text: &str) -> Result<Duration, String> {
 
 pub const VOICE: Voice = Voice { report: output::report_to_stderr, notice: output::notice };
 
-/// `suppressions` is given for `check`.
-pub fn run(arguments: Arguments, suppressions: Option<String>) -> Result<ExitCode> {
-    start(arguments, suppressions, job::run)
+pub fn run(arguments: Arguments, task: Task) -> Result<ExitCode> {
+    start(arguments, task, job::run)
 }
 
 pub fn exec(arguments: Arguments) -> Result<ExitCode> {
-    start(arguments, None, job::exec)
+    start(arguments, Task::Run, job::exec)
 }
 
-fn start(
-    arguments: Arguments,
-    suppressions: Option<String>,
-    supervise: fn(Settings, Voice) -> Result<Exit>,
-) -> Result<ExitCode> {
-    let (checks, suppressions) = (suppressions.is_some(), suppressions.unwrap_or_default());
+fn start(arguments: Arguments, task: Task, supervise: fn(Settings, Voice) -> Result<Exit>) -> Result<ExitCode> {
     let Arguments { out, stall, on_hang, command } = arguments;
     let on_hang = match on_hang {
         OnHang::Auto => job::OnHang::Auto,
         OnHang::Report => job::OnHang::Report,
         OnHang::Kill => job::OnHang::Kill,
     };
-    let exit = supervise(Settings { command, out, stall, on_hang, checks, suppressions, probe: PROBE }, VOICE)?;
+    let exit = supervise(Settings { command, out, stall, on_hang, task, probe: PROBE }, VOICE)?;
     if let Exit::Signal(signal) = exit {
         job::die_by(signal);
     }

@@ -26,11 +26,11 @@ impl RunChoice {
         Ok(places::attempts(self.run.as_deref()).map_err(|error| Usage(format!("{error:#}")))?)
     }
 
-    pub fn open_with(self, parts: Vec<PathBuf>) -> Result<Visit> {
+    pub fn open_with(&self, parts: &[PathBuf]) -> Result<Visit> {
         if parts.is_empty() {
             return self.open_newest();
         }
-        let parts = parts.into_iter().map(|part| Self { run: Some(part), ..Self::default() }.attempts());
+        let parts = parts.iter().cloned().map(|part| Self { run: Some(part), ..Self::default() }.attempts());
         let choices = [self.attempts()].into_iter().chain(parts).collect::<Result<Vec<_>>>()?;
         Ok(self.vouch_for(Visit::open_together(&choices).map_err(|error| Usage(format!("{error:#}")))?))
     }
@@ -75,7 +75,7 @@ pub struct ReportArguments {
 
 pub fn report(arguments: ReportArguments) -> Result<()> {
     // Freeing a large run piece by piece would take a tenth of the time.
-    let run = std::mem::ManuallyDrop::new(arguments.run.open_with(arguments.parts)?).report();
+    let run = std::mem::ManuallyDrop::new(arguments.run.open_with(&arguments.parts)?).report();
     output::print(&arguments.format.render(&run, arguments.detail.detail())?)
 }
 

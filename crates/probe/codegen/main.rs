@@ -77,11 +77,13 @@ fn wrapper(procedure: &Procedure, prefix: &str, entry: usize) -> String {
     };
     let body = match roles::role(procedure) {
         Role::Conversion => forward(""),
-        Role::Query => format!("query(|| {})", forward("")),
+        Role::Query => format!("query(entry, frame_pointer(), &|| {})", forward("")),
         Role::Hot(hook) => format!(
             "match Thread::usual() {{\n\
-             Some(thread) => intercept_usual(thread, entry, frame_pointer(), &mut {hook}, |hook| {}),\n\
-             None => {}, }}",
+             Some(thread) => intercept_usual(thread, entry, frame_pointer(), &mut {hook}, |hook| {0}),\n\
+             None => match Thread::usual_in_trace() {{\n\
+             Some(thread) => intercept_traced(thread, entry, frame_pointer(), &mut {hook}, |hook| {0}),\n\
+             None => {1}, }} }}",
             forward(&hook),
             intercept(&hook),
         ),

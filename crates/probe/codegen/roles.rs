@@ -66,7 +66,18 @@ pub fn role(procedure: &Procedure) -> Role {
         return Role::Hot(hook);
     }
     let hook = constructor(procedure).or_else(|| collective(procedure)).or_else(|| window(procedure));
-    Role::Plain(hook.unwrap_or_else(|| other(procedure)))
+    let hook = hook.unwrap_or_else(|| other(procedure));
+    Role::Plain(amount(procedure).map_or_else(|| hook.clone(), |amount| format!("Moving({hook}, {amount})")))
+}
+
+/// The count and datatype of a one-sided or file access.
+fn amount(procedure: &Procedure) -> Option<&'static str> {
+    let has = |name| procedure.parameter(name).is_some();
+    match () {
+        () if has("target_count") => Some("target_count.into(), target_datatype"),
+        () if has("target_rank") => Some("1, datatype"),
+        () => (has("fh") && has("count") && has("datatype")).then_some("count.into(), datatype"),
+    }
 }
 
 fn message(procedure: &Procedure) -> Option<String> {
@@ -248,6 +259,7 @@ fn other(procedure: &Procedure) -> String {
         "Finalize" => "Finalize::world()",
         "Session_finalize" => "Finalize::session(session)",
         "Abort" => "Abort(errorcode)",
+        "Pcontrol" => "Control(level)",
         "Comm_free" => "Release::new(comm, Parting::Local)",
         "Comm_disconnect" => "Release::new(comm, Parting::Together)",
         "Win_free" => "Release::new(win, Parting::Together)",

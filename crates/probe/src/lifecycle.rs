@@ -6,7 +6,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, Once, PoisonError};
 use std::time::SystemTime;
 
-use record::segment::{self, BridgeSlot, ScopeSlot, Segment};
+use record::node::{Mode, Run};
+use record::segment::{self, BridgeSlot, Mapping, OperationSlot, ScopeSlot, Segment};
+use record::trace::{Clock, Pages, Role};
 use record::{BridgeKind, Identity, Launch, Phase, Place, ScopeKind, Wait};
 
 use crate::library::{Group, Mpi, Shape};
@@ -17,9 +19,12 @@ use crate::{check, thread};
 pub struct Probe {
     pub mpi: Mpi,
     pub segment: &'static Segment,
+    /// Only under `trace`.
+    pub pages: Option<&'static Pages>,
     pub python: bool,
-    /// Calls need neither Python's lines nor checks.
+    /// Calls need no Python lines, checks or trace; or only the trace.
     pub is_plain: bool,
+    pub is_plainly_traced: bool,
     /// Guarded by the lock in [`thread`].
     pub recorder: UnsafeCell<Recorder>,
 }
@@ -77,11 +82,11 @@ pub fn start() {
 fn set_up() -> Result<(), String> {
     let mpi = Mpi::detect()?;
     let no_room = |error| format!("it has no room for its recording: {error}");
-    let size = if check::is_wanted() { segment::SIZE_WITH_LOG } else { segment::SIZE };
+    let size = segment::size(Run::from_environment().map_or(Mode::Run, Run::mode));
     let Some(pending) = record::node::create_segment(size).map_err(no_room)? else { return Ok(()) };
-    let (segment, annex) = Segment::map(pending.file()).map_err(no_room)?;
-    // SAFETY: the mapping is never removed, and zeros are a valid segment.
-    let (segment, annex): (&'static Segment, _) = unsafe { (segment.as_ref(), annex.map(|annex| annex.as_ref())) };
+    let mapping: &'static Mapping = Box::leak(Box::new(Mapping::new(pending.file()).map_err(no_room)?));
+    let (segment, annex, pages) = (mapping.segment(), mapping.annex(), mapping.pages());
+    pages.inspect(|pages| pages.begin(Clock::best()));
     check::set_up(&mpi, segment, annex);
     let identity = identify(&mpi);
     segment.identity.write(&identity);
@@ -90,10 +95,11 @@ fn set_up() -> Result<(), String> {
     pending.publish().map_err(|error| format!("its recording cannot be handed to the agent: {error}"))?;
 
     // SAFETY: this is the only recorder, so it alone writes the tables.
-    let recorder = UnsafeCell::new(unsafe { Recorder::new(segment) });
+    let recorder = UnsafeCell::new(unsafe { Recorder::new(segment, pages) });
     let python = stacks::python::is_loaded();
+    let (is_plain, is_plainly_traced) = (!python && annex.is_none() && pages.is_none(), !python && pages.is_some());
     // SAFETY: this runs once, and nothing reads the probe before `IS_SET_UP` says so.
-    unsafe { PROBE = MaybeUninit::new(Probe { mpi, segment, python, is_plain: !python && annex.is_none(), recorder }) };
+    unsafe { PROBE = MaybeUninit::new(Probe { mpi, segment, pages, python, is_plain, is_plainly_traced, recorder }) };
     // SAFETY: both handlers are functions of the probe, which is never unloaded.
     unsafe {
         libc::pthread_atfork(None, None, Some(forked));
@@ -268,10 +274,17 @@ impl Hook for Finalize {
             None => standing.world_is_open = false,
         }
         self.is_last = !standing.world_is_open && standing.sessions.is_empty();
+        if self.is_last {
+            crate::recorder::pause_trace(false);
+        }
     }
 
     fn before(&mut self, call: &mut Call) -> Wait {
         call.log_plainly();
+        if self.session.is_none() {
+            let (scope, peer, bytes) = (call.scope_slot(call.mpi.comm_world), record::NO_PEER, record::UNKNOWN_BYTES);
+            call.trace_operation(Role::Collective, &OperationSlot { scope, peer, bytes, ..OperationSlot::default() });
+        }
         if !self.is_last {
             return Wait::Opaque;
         }

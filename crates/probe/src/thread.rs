@@ -104,16 +104,23 @@ impl Thread {
     /// The calling thread's state, if it owns the recorder, is outside MPI and has no Python lines or checks to see to.
     #[inline(always)]
     pub fn usual() -> Option<&'static Self> {
-        let thread = &OWNER_STATE.0;
-        if Self::is_owner()
-            && thread.outer.get().frame == 0
-            && thread.slot.get() == USUAL_SLOT
-            && thread.probe().is_plain
-        {
+        if let Some(thread) = Self::idle_owner().filter(|thread| thread.probe().is_plain) {
             return Some(thread);
         }
         unusual();
         None
+    }
+
+    /// The same under `trace`.
+    #[inline(always)]
+    pub fn usual_in_trace() -> Option<&'static Self> {
+        Self::idle_owner().filter(|thread| thread.probe().is_plainly_traced)
+    }
+
+    #[inline(always)]
+    fn idle_owner() -> Option<&'static Self> {
+        let thread = &OWNER_STATE.0;
+        (Self::is_owner() && thread.outer.get().frame == 0 && thread.slot.get() == USUAL_SLOT).then_some(thread)
     }
 
     #[inline(always)]

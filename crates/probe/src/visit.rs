@@ -1,13 +1,16 @@
 //! One call's way through the probe: record, forward, record.
 
+use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use mpi_api::modules::Owner;
+use record::trace::Departure;
 use record::{Gap, Wait};
 use stacks::python::Lines;
 
 use crate::entry::{Entry, Nesting};
+use crate::hooks::Inquiry;
 use crate::library::{Mpi, element};
 use crate::loader;
 use crate::recorder::{Call, Recorder};
@@ -55,7 +58,31 @@ pub unsafe fn intercept_usual<H: Hook>(
     forward: impl FnOnce(&mut H) -> i32,
 ) -> i32 {
     // SAFETY: the contracts are the same.
-    unsafe { record(thread, USUAL_SLOT, Outer::of(frame, entry), None, true, hook, forward) }
+    unsafe { record(thread, USUAL_SLOT, Outer::of(frame, entry), None, Standing::Counted, hook, forward) }
+}
+
+/// The same under `trace`, for a thread that [`Thread::usual_in_trace`] has given.
+///
+/// # Safety
+/// `frame` must be the frame of the calling wrapper.
+#[inline(always)]
+pub unsafe fn intercept_traced<H: Hook>(
+    thread: &'static Thread,
+    entry: Entry,
+    frame: *const usize,
+    hook: &mut H,
+    forward: impl FnOnce(&mut H) -> i32,
+) -> i32 {
+    // SAFETY: the contracts are the same.
+    unsafe { record(thread, USUAL_SLOT, Outer::of(frame, entry), None, Standing::Traced, hook, forward) }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Standing {
+    /// A binding makes the call for itself.
+    Uncounted,
+    Counted,
+    Traced,
 }
 
 /// The way of any call: from any thread, from Python, or from within another call.
@@ -80,9 +107,13 @@ pub unsafe fn intercept<H: Hook>(
         let Some(interruption) = admit(thread, here.frame, here.return_address, entry) else { return forward(hook) };
         _interruption = Some(interruption);
     }
-    let is_counted = !crate::bindings::is_own_call(entry, here.return_address);
+    let standing = match thread.probe().pages {
+        _ if crate::bindings::is_own_call(entry, here.return_address) => Standing::Uncounted,
+        Some(_) => Standing::Traced,
+        None => Standing::Counted,
+    };
     // SAFETY: by this function's contract.
-    unsafe { record(thread, thread.slot.get(), here, lines.as_ref(), is_counted, hook, forward) }
+    unsafe { record(thread, thread.slot.get(), here, lines.as_ref(), standing, hook, forward) }
 }
 
 /// # Safety
@@ -93,13 +124,13 @@ unsafe fn record<H: Hook>(
     slot: usize,
     here: Outer,
     lines: Option<&Lines>,
-    is_counted: bool,
+    standing: Standing,
     hook: &mut H,
     forward: impl FnOnce(&mut H) -> i32,
 ) -> i32 {
     let visit = Visit::begin(thread, here);
     guarded(thread, || hook.prepare(&thread.probe().mpi));
-    let mut site = 0;
+    let (mut site, mut wait, mut is_traced) = (0, Wait::Outside, standing == Standing::Traced);
     with_recorder(
         thread,
         !hook.is_idle(),
@@ -110,8 +141,16 @@ unsafe fn record<H: Hook>(
             if let Some(lines) = lines {
                 site = recorder.python_site(site, here.entry, lines);
             }
-            let mut call = recorder.enter(mpi, slot, site, is_counted);
-            call.thread_slot().wait = hook.before(&mut call) as u8;
+            is_traced = is_traced && (slot == USUAL_SLOT || recorder.traces(slot));
+            let mut call = recorder.enter(mpi, slot, site, standing != Standing::Uncounted);
+            call.is_traced = is_traced;
+            call.trace_entry(hook.is_idle());
+            wait = hook.before(&mut call);
+            call.thread_slot().wait = wait as u8;
+            call.trace(
+                #[inline(always)]
+                |pen| pen.publish(),
+            );
         },
     );
 
@@ -126,7 +165,13 @@ unsafe fn record<H: Hook>(
         #[inline(always)]
         |recorder, mpi| {
             let mut call = recorder.resume(mpi, slot, site);
+            call.is_traced = is_traced;
             hook.after(&mut call, code == 0);
+            call.trace_exit(match wait {
+                _ if !hook.is_idle() => Departure::Acted,
+                Wait::Poll => Departure::PolledInVain,
+                _ => Departure::Asked,
+            });
             call.leave();
         },
     );
@@ -134,15 +179,28 @@ unsafe fn record<H: Hook>(
     code
 }
 
-/// Counts a call that takes no lock, unless MPI or a tool makes it from within another.
+/// Counts a call that takes no lock, unless MPI or a tool makes it from within another. A trace has it in full.
+///
+/// # Safety
+/// `frame` must be the frame of the calling wrapper.
 #[inline(always)]
-pub fn query<T>(forward: impl FnOnce() -> T) -> T {
+pub unsafe fn query<T: Copy + Default>(entry: Entry, frame: *const usize, forward: &impl Fn() -> T) -> T {
     let Some(thread) = Thread::current() else {
         EARLY_QUERIES.fetch_add(1, Ordering::Relaxed);
         return forward();
     };
     if thread.outer.get().frame == 0 {
         let segment = thread.probe().segment;
+        if thread.probe().pages.is_some() {
+            let result = Cell::default();
+            let forward = |_: &mut Inquiry| {
+                result.set(forward());
+                0
+            };
+            // SAFETY: the contracts are the same.
+            unsafe { intercept(entry, frame, &mut Inquiry, &forward) };
+            return result.get();
+        }
         if Thread::is_owner() {
             segment.own_queries.store(segment.own_queries.load(Ordering::Relaxed).wrapping_add(1), Ordering::Relaxed);
         } else {

@@ -19,6 +19,7 @@ mod process;
 mod recording;
 pub mod segment;
 pub mod sketch;
+pub mod trace;
 
 pub use code::*;
 pub use fault::*;

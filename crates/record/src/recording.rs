@@ -240,6 +240,25 @@ pub struct Scope {
 }
 
 impl Scope {
+    /// By its name, or else by where it was made.
+    pub fn title(&self, position: impl FnOnce() -> Option<String>) -> String {
+        let noun = match self.kind {
+            ScopeKind::World if self.name.is_empty() => return "MPI_COMM_WORLD".into(),
+            ScopeKind::OwnProcess if self.name.is_empty() => return "MPI_COMM_SELF".into(),
+            ScopeKind::Window => "window",
+            ScopeKind::File => "file",
+            _ if self.remote_size > 0 => "intercommunicator",
+            _ => "communicator",
+        };
+        if self.bridge.is_some_and(|bridge| bridge.kind == BridgeKind::Parent) && self.name.starts_with("the ") {
+            return self.name.clone();
+        }
+        if !self.name.is_empty() {
+            return format!("{noun} `{}`", self.name);
+        }
+        position().map_or_else(|| format!("an unnamed {noun}"), |position| format!("the {noun} made at {position}"))
+    }
+
     /// The part of the id on which members agree even across a link between worlds. It is unique
     /// only within that link.
     pub fn lineage(&self) -> u64 {

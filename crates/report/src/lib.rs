@@ -3,14 +3,16 @@
 mod html;
 mod json;
 mod junit;
+mod profile_data;
 mod sarif;
 mod text;
 
 pub use html::html;
 pub use json::json;
 pub use junit::junit;
+pub use profile_data::{profile_csv, profile_json};
 pub use sarif::sarif;
-pub use text::{Detail, job_text, printable, text};
+pub use text::{Detail, job_text, printable, profile_text, text};
 
 /// What a finding's code stands for.
 #[derive(Clone, Copy, Debug)]

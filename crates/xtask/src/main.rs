@@ -6,6 +6,7 @@ mod bench;
 mod check_bench;
 mod job;
 mod scale;
+mod synthesize;
 
 use std::path::PathBuf;
 
@@ -15,7 +16,7 @@ use clap::{Parser, Subcommand};
 #[derive(Parser)]
 struct Arguments {
     /// The mpiscope binary to try.
-    #[arg(long)]
+    #[arg(long, default_value = "target/release/mpiscope")]
     mpiscope: PathBuf,
     #[command(subcommand)]
     task: Task,
@@ -49,6 +50,12 @@ enum Task {
         #[arg(long)]
         keep: Option<PathBuf>,
     },
+    /// Writes a large trace into a new folder, without MPI.
+    Synthesize {
+        folder: PathBuf,
+        #[command(flatten)]
+        shape: synthesize::Shape,
+    },
     /// Checks that real applications give the same results under mpiscope, and get no error.
     TestApps {
         /// Holds mpi4py's source in `source`, builds of it in `openmpi` and `mpich`, and PyPI's in `wheel`.
@@ -67,6 +74,7 @@ fn main() -> Result<()> {
         Task::Bench { repeats, filter } => bench::run(&mpiscope, repeats.into(), &filter),
         Task::BenchCheck { repeats, filter } => check_bench::run(&mpiscope, repeats.into(), &filter),
         Task::Scale { only, keep } => scale::run(&mpiscope, only, keep),
+        Task::Synthesize { folder, shape } => synthesize::write(&folder, &shape),
         Task::TestApps { mpi4py, filter } => apps::run(&mpiscope, &std::path::absolute(mpi4py)?, &filter),
     }
 }

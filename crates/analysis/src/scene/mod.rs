@@ -1,7 +1,7 @@
 //! A job's state in the reader's terms: source lines, names and phrases.
 
 mod activities;
-mod paths;
+pub mod paths;
 mod stacks;
 pub mod words;
 

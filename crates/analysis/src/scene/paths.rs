@@ -1,9 +1,13 @@
 //! Call paths as the program's author knows them: without MPI's frames and the runtime's.
 
-use finding::{Location, Place, Ranks};
-use model::{Message, Rank};
+use std::sync::Arc;
+
+use finding::{Location, Place, Ranks, SitePath};
+use model::{Job, Message, Rank};
 use mpi_api::modules::Owner;
-use record::{Frame, Module, Process, SiteId, Stacks, ThreadStack};
+use record::{Code, Frame, Module, Process, Site, SiteId, Stacks, ThreadStack};
+use rustc_hash::FxHashSet;
+use symbols::Symbolizer;
 
 use super::Scene;
 use crate::threads::{self, Role, owner_of};
@@ -31,37 +35,51 @@ fn is_mpi_function(location: &Location) -> bool {
         || name.starts_with("MPI_") && mpi_api::procedures().any(|procedure| procedure.name == name)
 }
 
-impl Scene<'_, '_> {
-    fn lines(&self, modules: &[Module], frames: &[Frame]) -> Vec<Location> {
-        let own = frames.iter().filter(|frame| owner_of(modules, frame) == Owner::Program).take(LONGEST_PATH);
-        let mut lines: Vec<Location> = own.flat_map(|frame| self.symbols.resolve(modules, frame)).collect();
-        lines.retain(|line| !is_plumbing(line));
-        lines.drain(..lines.iter().take_while(|line| is_mpi_function(line)).count());
-        let is_named = |line: &Location, name| line.function.as_deref() == Some(name);
-        // The C runtime calls `main` through `_start`, and gfortran's `main` is not the author's.
-        let is_start = |modules, frames: &[Frame]| matches!(frames, [.., runtime, _] if owner_of(modules, runtime) == Owner::System);
-        if lines.last().is_some_and(|last| last.line.is_none()) && is_start(modules, frames) {
-            lines.pop_if(|last| last.function.is_none() || is_named(last, "_start"));
-        }
-        if lines.len() > 1 {
-            let is_fortran = |line: &Location| {
-                line.file
-                    .as_ref()
-                    .is_some_and(|file| file.rsplit('.').next().is_some_and(|end| end.starts_with(['f', 'F'])))
-            };
-            lines.pop_if(|last| is_named(last, "main") && is_fortran(last));
-        }
-        lines
+fn own_lines(symbols: &Symbolizer, modules: &[Module], frames: &[Frame]) -> Vec<Location> {
+    let own = frames.iter().filter(|frame| owner_of(modules, frame) == Owner::Program).take(LONGEST_PATH);
+    let mut lines: Vec<Location> = own.flat_map(|frame| symbols.resolve(modules, frame)).collect();
+    lines.retain(|line| !is_plumbing(line));
+    lines.drain(..lines.iter().take_while(|line| is_mpi_function(line)).count());
+    let is_named = |line: &Location, name| line.function.as_deref() == Some(name);
+    // The C runtime calls `main` through `_start`, and gfortran's `main` is not the author's.
+    let is_start =
+        |modules, frames: &[Frame]| matches!(frames, [.., runtime, _] if owner_of(modules, runtime) == Owner::System);
+    if lines.last().is_some_and(|last| last.line.is_none()) && is_start(modules, frames) {
+        lines.pop_if(|last| last.function.is_none() || is_named(last, "_start"));
     }
+    if lines.len() > 1 {
+        let is_fortran = |line: &Location| {
+            line.file
+                .as_ref()
+                .is_some_and(|file| file.rsplit('.').next().is_some_and(|end| end.starts_with(['f', 'F'])))
+        };
+        lines.pop_if(|last| is_named(last, "main") && is_fortran(last));
+    }
+    lines
+}
 
+/// Each call site of a job, from the program's own line on.
+pub fn site_paths(job: &Job, symbols: &Symbolizer, is_known: impl Fn(u64) -> bool) -> Vec<SitePath> {
+    let (mut codes, mut keys) = (FxHashSet::default(), FxHashSet::default());
+    let codes = job.processes().map(|process| &process.code).filter(|code| codes.insert(Arc::as_ptr(code)));
+    let sites = codes.flat_map(|code| code.sites.iter().map(move |site| (code, site)));
+    let resolve = |(code, site): (&Arc<Code>, &Site)| {
+        let mut path = own_lines(symbols, &code.modules, &site.frames);
+        path.drain(..first_own(&path).unwrap_or(0));
+        SitePath { key: site.key, path }
+    };
+    sites.filter(|(_, site)| !is_known(site.key) && keys.insert(site.key)).map(resolve).collect()
+}
+
+impl Scene<'_, '_> {
     pub fn site_path(&self, process: &Process, site: SiteId) -> Vec<Location> {
         let frames = process.code.sites.get(site as usize).map_or(&[][..], |site| &site.frames);
-        let lines = self.lines(&process.code.modules, frames);
+        let lines = own_lines(self.symbols, &process.code.modules, frames);
         // Python's lines are not always at hand during a call; a look then finds them.
         let script = || {
             let caller = process.recording.threads.iter().find(|thread| thread.site == site)?;
             let thread = process.stacks.as_ref()?.threads.iter().find(|thread| thread.tid == caller.tid)?;
-            threads::call_of(process, caller.tid).map(|_| self.lines(&[], &thread.script))
+            threads::call_of(process, caller.tid).map(|_| own_lines(self.symbols, &[], &thread.script))
         };
         if lines.is_empty() { script().unwrap_or_default() } else { lines }
     }
@@ -86,7 +104,7 @@ impl Scene<'_, '_> {
         let callee = foreign.checked_sub(1).map(|index| self.symbols.name(modules, &thread.frames[index]));
         let callee = callee
             .and_then(|callee| Some(Location { function: Some(public_name(callee.function.as_deref()?)), ..callee }));
-        let lines = [self.lines(modules, native), self.lines(&[], &thread.script)].concat();
+        let lines = [own_lines(self.symbols, modules, native), own_lines(self.symbols, &[], &thread.script)].concat();
         // After `main` has returned, the runtime's own frames tell nothing.
         let has_left_main = lines.is_empty() && owners.last() == Some(&Owner::Program);
         Path { callee: callee.filter(|_| !has_left_main), lines }
@@ -105,7 +123,7 @@ impl Scene<'_, '_> {
 
     /// A call that is not MPI's, without the lines of the C++ library's headers that it went through.
     pub fn frames_place(&self, modules: &[Module], frames: &[Frame], label: String) -> Place {
-        let mut path = self.lines(modules, frames);
+        let mut path = own_lines(self.symbols, modules, frames);
         let is_library = |line: &Location| line.file.as_ref().is_some_and(|file| file.contains("/include/c++/"));
         path.drain(..path.iter().position(|line| !is_library(line)).unwrap_or(0));
         place(Ranks::default(), "", path, label)

@@ -44,28 +44,9 @@ fn listed(parts: impl IntoIterator<Item = Option<String>>) -> String {
 }
 
 impl Scene<'_, '_> {
-    /// By its name, or else by where it was made.
     pub fn scope_name(&self, scope: ScopeIndex) -> String {
         let (rank, view) = self.model.scopes.get(scope).sample;
-        let noun = match view.kind {
-            ScopeKind::World if view.name.is_empty() => return "MPI_COMM_WORLD".into(),
-            ScopeKind::OwnProcess if view.name.is_empty() => return "MPI_COMM_SELF".into(),
-            ScopeKind::Window => "window",
-            ScopeKind::File => "file",
-            _ if view.remote_size > 0 => "intercommunicator",
-            _ => "communicator",
-        };
-        if view.bridge.is_some_and(|bridge| bridge.kind == record::BridgeKind::Parent) && view.name.starts_with("the ")
-        {
-            return view.name.clone();
-        }
-        if !view.name.is_empty() {
-            return format!("{noun} `{}`", view.name);
-        }
-        match self.job.process(rank).and_then(|process| self.position(process, view.created_at)) {
-            Some(position) => format!("the {noun} made at {position}"),
-            None => format!("an unnamed {noun}"),
-        }
+        view.title(|| Some(self.position(self.job.process(rank)?, view.created_at)?.to_string()))
     }
 
     pub fn peer_name(&self, member: Option<Member>, peer: i32) -> String {

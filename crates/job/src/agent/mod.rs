@@ -9,6 +9,7 @@ pub(crate) mod home;
 mod node_watch;
 mod pace;
 mod rank;
+mod traces;
 
 use std::fs::{self, File};
 use std::io;
@@ -20,6 +21,7 @@ use record::node::{Item, Lock, Run, Shelf};
 
 use crate::signals::{DOORBELL, PASSED_ON, SignalSet, set_ignored};
 use node_watch::NodeWatch;
+pub(crate) use traces::default_limit as default_trace_limit;
 
 /// How long a flush waits for an agent that is at work.
 const FLUSH_PATIENCE: Duration = Duration::from_secs(3);
@@ -58,8 +60,7 @@ fn detach() -> io::Result<()> {
     }
     let listed = fs::read_dir("/proc/self/fd")?.flatten();
     let descriptors: Vec<i32> = listed.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
-    // SAFETY: this is the only thread, and it owns no descriptor yet. The set and the limit are
-    // plain integers that outlive the calls.
+    // SAFETY: this is the only thread, and it owns no descriptor yet.
     unsafe {
         for descriptor in descriptors.into_iter().filter(|&descriptor| descriptor > 2) {
             libc::close(descriptor);
@@ -69,15 +70,21 @@ fn detach() -> io::Result<()> {
             libc::_exit(0);
         }
         libc::setsid();
-        for resource in [libc::RLIMIT_NOFILE, libc::RLIMIT_FSIZE, libc::RLIMIT_AS, libc::RLIMIT_CPU] {
-            let mut limit = libc::rlimit64 { rlim_cur: 0, rlim_max: 0 };
-            if libc::getrlimit64(resource, &mut limit) == 0 {
-                libc::setrlimit64(resource, &libc::rlimit64 { rlim_cur: limit.rlim_max, ..limit });
-            }
-        }
     }
+    [libc::RLIMIT_NOFILE, libc::RLIMIT_FSIZE, libc::RLIMIT_AS, libc::RLIMIT_CPU].into_iter().for_each(raise_limit);
     unbind_thread();
     std::env::set_current_dir("/")
+}
+
+/// To its hard limit.
+pub(crate) fn raise_limit(resource: libc::__rlimit_resource_t) {
+    let mut limit = libc::rlimit64 { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: the limits are plain integers that outlive the calls.
+    unsafe {
+        if libc::getrlimit64(resource, &mut limit) == 0 {
+            libc::setrlimit64(resource, &libc::rlimit64 { rlim_cur: limit.rlim_max, ..limit });
+        }
+    }
 }
 
 /// A launcher binds a rank to its cores, and what the rank starts must not compete for them.

@@ -8,16 +8,19 @@ use std::time::{Duration, Instant};
 
 use record::Process;
 use record::folder::{Folder, FolderKind, Heartbeat, NodeWriter, Request, Tail};
-use record::node::{self, Item, Lock, ProcessId, Run, Shelf};
+use record::node::{self, Item, Lock, Mode, ProcessId, Run, Shelf};
 
 use super::call_log;
 use super::exits::Exits;
 use super::home;
 use super::pace::{News, Pace};
 use super::rank::{Marks, Rank};
+use super::traces::{self, Traces};
 use crate::signals::DOORBELL;
 
 const TICK: Duration = Duration::from_millis(50);
+/// The fastest rank fills its trace's pages in about this time.
+const TRACING_TICK: Duration = Duration::from_millis(12);
 /// A node with more ranks than this ticks less often, so that sampling them costs no more.
 const RANKS_PER_TICK: usize = 32;
 const MOST_TICKS: usize = 8;
@@ -25,7 +28,7 @@ const MOST_TICKS: usize = 8;
 const FILE_TIME_GRAIN: Duration = Duration::from_millis(20);
 /// The shelf is listed this often even if it seems unchanged.
 const SCAN_PERIOD: Duration = Duration::from_secs(2);
-/// While ranks are arriving or a look is under way.
+/// While ranks or their traces are arriving, or a look is under way.
 const SHORT_TICK: Duration = Duration::from_millis(4);
 const ARRIVALS_LAST: Duration = Duration::from_millis(100);
 /// Time beyond this between two ticks does not count: the node was frozen, and its ranks with it.
@@ -64,8 +67,8 @@ pub struct NodeWatch {
     now: Duration,
     last_step: Option<Instant>,
     last_scan: Option<Instant>,
-    /// Call logs must be drained at every tick, however many ranks there are.
-    has_call_logs: bool,
+    mode: Mode,
+    traces: Option<Traces>,
     arrivals_until: Duration,
     alert_until: Duration,
     requests_read: Duration,
@@ -82,6 +85,7 @@ impl NodeWatch {
             shelf,
             writer: folder.node_writer(node::name()),
             requests: folder.requests(),
+            traces: (run.mode() == Mode::Trace).then(|| Traces::new(&folder)),
             folder,
             stall,
             coordinator,
@@ -96,7 +100,7 @@ impl NodeWatch {
             now: Duration::ZERO,
             last_step: None,
             last_scan: None,
-            has_call_logs: run.checks(),
+            mode: run.mode(),
             arrivals_until: Duration::ZERO,
             alert_until: Duration::ZERO,
             requests_read: Duration::ZERO,
@@ -130,6 +134,9 @@ impl NodeWatch {
             if news == News::Pressing {
                 self.alert_until = self.now + ALERT_LASTS;
             }
+        } else if self.ranks.values().filter_map(Rank::pages).any(traces::is_pressing) {
+            self.write_traces();
+            self.arrivals_until = self.now + ARRIVALS_LAST;
         }
         !self.ranks.is_empty()
     }
@@ -139,8 +146,14 @@ impl NodeWatch {
         let is_busy = !self.looks.is_empty()
             || self.now < self.arrivals_until
             || self.ranks.values().any(|rank| rank.calls.is_flowing());
-        let ticks = if self.has_call_logs { 1 } else { self.ranks.len().div_ceil(RANKS_PER_TICK).clamp(1, MOST_TICKS) };
-        self.exits.wait(doorbell, if is_busy { SHORT_TICK } else { TICK * ticks as u32 })
+        let tick = match self.mode {
+            _ if is_busy => SHORT_TICK,
+            Mode::Run => TICK * self.ranks.len().div_ceil(RANKS_PER_TICK).clamp(1, MOST_TICKS) as u32,
+            // These must be drained in time, however many ranks there are.
+            Mode::Check => TICK,
+            Mode::Trace => TRACING_TICK,
+        };
+        self.exits.wait(doorbell, tick)
     }
 
     /// Nobody else coordinates the jobs of a batch job that was only submitted.
@@ -279,6 +292,7 @@ impl NodeWatch {
         if !chunks.is_empty() && self.writer.log_calls(chunks).is_err() {
             self.complain(&format!("the call log on {} is incomplete: cannot write to the run folder", node::name()));
         }
+        self.write_traces();
         let logged = if ended.is_empty() { Ok(()) } else { self.writer.log_ended(ended.clone()) };
         if logged.is_err() {
             // A slot is overwritten in place, which may still work on a full disk.
@@ -297,6 +311,13 @@ impl NodeWatch {
         self.ranks.retain(|_, rank| !rank.is_gone());
         self.pace.wrote(self.now, cpu_time().saturating_sub(cpu_before));
         self.ring();
+    }
+
+    fn write_traces(&mut self) {
+        let Some(traces) = &mut self.traces else { return };
+        if let Some(loss) = traces.write(self.ranks.values_mut().filter_map(Rank::trace).collect()) {
+            let _ = self.shelf.leave_note(&loss);
+        }
     }
 
     fn complain(&mut self, text: &str) {

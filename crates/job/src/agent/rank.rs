@@ -9,10 +9,12 @@ use std::{fs, io};
 
 use record::node::{self, ProcessId};
 use record::segment::{Pulse, Reader};
+use record::trace::Pages;
 use record::{Life, Process, Stacks, Watch};
 
 use super::call_log::CallLog;
 use super::exits::Exits;
+use super::traces::RankTrace;
 
 /// Which of the coordinator's thresholds a rank has passed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -35,6 +37,7 @@ pub struct Rank {
     /// As of the last snapshot; `None` before the first.
     pub told: Option<Marks>,
     pub calls: CallLog,
+    trace: RankTrace,
     reader: Reader,
     /// While this is there, [`Exits`] tells when the process goes.
     exit: Option<OwnedFd>,
@@ -66,7 +69,8 @@ impl Rank {
         let mut reader = Reader::open(segment)?;
         let exit = exits.follow(id.pid);
         let (pulse, delay) = (reader.pulse(), time_without_core(id).unwrap_or_default());
-        let launch = reader.read().identity.launch;
+        let identity = reader.read().identity;
+        let (trace, launch) = (RankTrace::new(&identity), identity.launch);
         let mut rank = Self {
             id,
             made,
@@ -75,6 +79,7 @@ impl Rank {
             life: Life::Alive,
             told: None,
             calls: CallLog::default(),
+            trace,
             reader,
             exit,
             pulse,
@@ -104,6 +109,20 @@ impl Rank {
         if !self.is_gone() {
             (self.life, self.exit, self.asked) = (Life::Gone { at }, None, None);
         }
+    }
+
+    pub fn pages(&self) -> Option<&Pages> {
+        self.reader.pages()
+    }
+
+    /// With all that a rank which has gone left unwritten.
+    pub fn trace(&mut self) -> Option<(&mut RankTrace, &Pages)> {
+        let pages = self.reader.pages()?;
+        if self.is_gone() {
+            // SAFETY: the process has gone, or runs another program.
+            unsafe { pages.close_lanes() };
+        }
+        Some((&mut self.trace, pages))
     }
 
     /// The work of each tick: no system call where the kernel has pidfds.

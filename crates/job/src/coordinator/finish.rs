@@ -126,11 +126,16 @@ impl Coordinator {
             };
             (self.voice.notice)(&format!("{found} ({jobs}{ranks}, {calls}){notes}"));
         }
+        let has_trace = self.observer.is_traced() && !contents.reports.is_empty();
+        if has_trace {
+            let folder = self.folder_for_shell();
+            (self.voice.notice)(&format!("`mpiscope profile {folder}` and `mpiscope view {folder}` show the trace"));
+        }
         // A batch job may start more jobs.
         if contents.folder.kind() != FolderKind::Submitted {
             self.record(Entry::Finished(Finish { status: exit.status().into(), processes: contents.processes_seen() }));
         }
-        if self.is_default_place && is_quiet && exit == Exit::Status(0) {
+        if self.is_default_place && !has_trace && is_quiet && exit == Exit::Status(0) {
             let _ = self.observer.contents.folder.mark_clean();
         }
         exit

@@ -37,7 +37,7 @@ use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering};
 use mpi_api::abi::LARGEST_STATUS;
 use mpi_api::constants::Constants;
 use record::Wait;
-use record::node::Run;
+use record::node::{Mode, Run};
 use record::segment::{Annex, Segment};
 use smallvec::SmallVec;
 
@@ -100,7 +100,7 @@ pub fn may_check() -> bool {
 }
 
 pub fn is_wanted() -> bool {
-    Run::from_environment().is_some_and(Run::checks)
+    Run::from_environment().is_some_and(|run| run.mode() == Mode::Check)
 }
 
 /// Part of setting the probe up. Only a run under `check` has an annex.

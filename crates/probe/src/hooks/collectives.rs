@@ -1,6 +1,7 @@
 //! Collective calls: their place in their scope's sequence, and whose data they need.
 
 use record::segment::{OperationSlot, ScopeSlot};
+use record::trace::Role;
 use record::{Flow, NO_PEER, Needs, OperationKind, UNKNOWN_BYTES, Wait};
 
 use super::completion::keep_request;
@@ -154,6 +155,25 @@ fn measure(call: &mut Call, amount: Amount, slot: u16) -> (u64, bool) {
     (UNKNOWN_BYTES, flows)
 }
 
+/// The bytes of an amount on which the members need not agree.
+#[inline(never)]
+fn volume(mut call: Call, amount: Amount, slot: u16) -> u64 {
+    let (mpi, rank, peers) = (call.mpi, call.scope(slot).rank, 0..call.scope(slot).peers());
+    match amount {
+        Amount::Nothing | Amount::EachTyped(_, 0) => UNKNOWN_BYTES,
+        Amount::Agreed(count, datatype) | Amount::Own(count, datatype) => call.bytes(count, datatype),
+        Amount::Share(counts, datatype) => call.bytes(counts.get(rank), datatype),
+        Amount::Each(counts, datatype) => {
+            call.bytes(peers.map(|peer| counts.get(peer)).fold(0, i64::saturating_add), datatype)
+        }
+        Amount::EachTyped(counts, datatypes) => {
+            // SAFETY: the array has a datatype for each rank.
+            let bytes = |peer| call.bytes(counts.get(peer), unsafe { mpi.handle_at(datatypes, peer as usize) });
+            peers.filter(|&peer| counts.get(peer) > 0).map(bytes).fold(0, u64::saturating_add)
+        }
+    }
+}
+
 impl Hook for Collective {
     #[inline(always)]
     fn before(&mut self, call: &mut Call) -> Wait {
@@ -178,6 +198,11 @@ impl Hook for Collective {
             needs: if flows { needs } else { Needs::Nobody } as u8,
             ..OperationSlot::default()
         };
+        if call.is_traced {
+            let bytes = if bytes == UNKNOWN_BYTES { volume(call.reborrow(), amount, route.scope) } else { bytes };
+            let needs = if self.persistent { Needs::Nobody as u8 } else { self.operation.needs };
+            call.trace_operation(Role::Collective, &OperationSlot { bytes, needs, ..self.operation });
+        }
         // A persistent collective's set-up moves no data, but libraries may synchronise in it.
         match (self.request, self.persistent) {
             (Some(_), false) => return Wait::Local,

@@ -1,6 +1,7 @@
 //! Waits and tests, and the other ends of a request: cancelling and freeing it.
 
 use record::segment::OperationSlot;
+use record::trace::Outcome as End;
 use record::{Flow, OperationKind, Wait};
 
 use super::messages::{count, count_received};
@@ -198,13 +199,15 @@ fn complete(call: &mut Call, request: u64, serial: u64, status: Option<Status>) 
         if operation.has(OperationSlot::IDLE) {
             return false;
         }
+        let mut end = End::Done;
         if operation.has(OperationSlot::CANCELLED) {
-            settle_cancelled(call.reborrow(), slot, status);
+            end = settle_cancelled(call.reborrow(), slot, status);
         } else if operation.kind == OperationKind::Receive as u8 {
-            count_received(call, &operation, status);
+            end = receive(call, &operation, status);
         } else if operation.kind == OperationKind::PartitionedReceive as u8 {
             count(call, &operation, Flow::PartitionsReceived);
         }
+        call.trace_end(slot, end);
         if operation.has(OperationSlot::PERSISTENT) {
             call.operation(slot).flags |= OperationSlot::IDLE;
         } else {
@@ -217,16 +220,25 @@ fn complete(call: &mut Call, request: u64, serial: u64, status: Option<Status>) 
     true
 }
 
+#[inline(always)]
+fn receive(call: &mut Call, operation: &OperationSlot, status: Option<Status>) -> End {
+    let (source, tag) = count_received(call, operation, status);
+    if operation.has(OperationSlot::NEEDS_STATUS) { End::Matched(source, tag) } else { End::Done }
+}
+
 #[cold]
-fn settle_cancelled(mut call: Call, slot: u16, status: Option<Status>) {
+fn settle_cancelled(mut call: Call, slot: u16, status: Option<Status>) -> End {
     let operation = *call.operation(slot);
     let is_receive = operation.kind == OperationKind::Receive as u8;
-    match status.map(|status| call.mpi.was_cancelled(status.0)) {
-        Some(false) if is_receive => drop(count_received(&mut call, &operation, status)),
+    let was_cancelled = status.map(|status| call.mpi.was_cancelled(status.0));
+    match was_cancelled {
+        Some(false) if is_receive => return receive(&mut call, &operation, status),
         Some(cancelled) if cancelled == is_receive => {}
         // A send that was counted has been taken back, or the outcome is unknown.
         _ => call.doubt(operation.scope),
     }
+    // A receive that is cancelled and freed unseen has nearly always taken nothing.
+    if was_cancelled.unwrap_or(is_receive) { End::Cancelled } else { End::Done }
 }
 
 /// `MPI_Cancel`, with the pointer to its request.
@@ -256,8 +268,13 @@ impl Hook for FreeRequest {
             if operation.has(OperationSlot::IDLE) {
                 call.remove(slot);
             } else {
+                let mut call = call.reborrow();
+                if !call.operation(slot).has(OperationSlot::CANCELLED) {
+                    call.trace_end(slot, End::Forgotten);
+                    call.is_traced = false;
+                }
                 // A freed receive still takes the next message, so it counts as if it had.
-                complete(call, request, u64::MAX, None);
+                complete(&mut call, request, u64::MAX, None);
             }
         }
         Wait::Local

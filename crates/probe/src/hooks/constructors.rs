@@ -298,6 +298,7 @@ impl Hook for Rename {
             let slot = call.scope_slot(call.mpi.handle(self.0));
             // SAFETY: MPI has accepted the string.
             call.scope(slot).set_name(unsafe { text(self.1) });
+            call.define_scope(slot);
         }
     }
 }

@@ -4,7 +4,7 @@ use record::Wait;
 
 use super::handle_behind;
 use crate::library::Mpi;
-use crate::recorder::Call;
+use crate::recorder::{Call, pause_trace};
 use crate::visit::Hook;
 
 /// A question about a local object. Only its site is kept, in case MPI aborts in it.
@@ -74,5 +74,53 @@ impl Hook for FreeType {
             call.set_type_size(datatype as usize, None);
         }
         Wait::Local
+    }
+}
+
+/// `MPI_Pcontrol`, with its level: 0 pauses the trace, 2 only asks for a flush, and negative ones are other tools'.
+pub struct Control(pub i32);
+
+impl Hook for Control {
+    fn prepare(&mut self, _: &Mpi) {
+        if self.0 == 1 || self.0 > 2 {
+            pause_trace(false);
+        }
+    }
+
+    fn before(&mut self, call: &mut Call) -> Wait {
+        call.log_plainly();
+        if self.0 >= 0 && self.0 != 2 {
+            call.trace(|pen| pen.control(self.0 == 0));
+        }
+        if self.0 == 0 {
+            pause_trace(true);
+        }
+        Wait::Local
+    }
+}
+
+/// A one-sided or file access: its hook, its count and its datatype, whose size only a trace keeps.
+pub struct Moving<H>(pub H, pub i64, pub usize);
+
+impl<H: Hook> Hook for Moving<H> {
+    fn prepare(&mut self, mpi: &Mpi) {
+        self.0.prepare(mpi);
+    }
+
+    fn before(&mut self, call: &mut Call) -> Wait {
+        let wait = self.0.before(call);
+        if call.is_traced {
+            let bytes = call.bytes(self.1, self.2);
+            call.trace(|pen| pen.amount(bytes));
+        }
+        wait
+    }
+
+    fn inspect(&mut self, mpi: &Mpi) {
+        self.0.inspect(mpi);
+    }
+
+    fn after(&mut self, call: &mut Call, succeeded: bool) {
+        self.0.after(call, succeeded);
     }
 }

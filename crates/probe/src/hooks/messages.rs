@@ -1,6 +1,7 @@
 //! Sends and receives, blocking or not.
 
 use record::segment::{NO_SLOT, OperationSlot};
+use record::trace::Role;
 use record::{ANY_SOURCE, ANY_TAG, Flow, INVALID, NO_PEER, OperationKind, Wait};
 
 use super::{Status, Statuses, handle_behind};
@@ -153,10 +154,12 @@ impl Hook for Transfer<'_> {
     fn before(&mut self, call: &mut Call) -> Wait {
         if let Some((kind, message)) = self.outgoing {
             self.send = message.log(call, kind, Flow::Sent);
+            call.trace_operation(Role::Send, &self.send);
             self.send.ordinal = count(call, &self.send, Flow::Sent);
         }
         if let Some(message) = self.incoming {
             self.receive = message.log(call, OperationKind::Receive, Flow::Received);
+            call.trace_operation(Role::Receive, &self.receive);
             if self.receive.has(OperationSlot::NEEDS_STATUS) {
                 self.statuses.require(call.mpi, 1);
             }
@@ -185,7 +188,10 @@ impl Hook for Transfer<'_> {
         } else {
             if self.incoming.is_some() {
                 let status = self.statuses.get(call.mpi, 0);
-                count_received(call, &self.receive, status);
+                let (source, tag) = count_received(call, &self.receive, status);
+                if self.receive.has(OperationSlot::NEEDS_STATUS) {
+                    call.trace(|pen| pen.matched(source, tag));
+                }
             }
             call.progress();
         }

@@ -1,12 +1,13 @@
 //! Persistent and partitioned requests.
 
 use record::segment::OperationSlot;
+use record::trace::Role;
 use record::{Flow, OperationKind, Wait};
 
 use super::messages::count;
 use super::{Message, handle_behind, result};
 use crate::library::Mpi;
-use crate::recorder::Call;
+use crate::recorder::{Call, role_of};
 use crate::visit::Hook;
 
 /// `MPI_Send_init` and its kin.
@@ -34,6 +35,7 @@ impl Hook for Persist {
         };
         let whole = Message { count: self.message.count.saturating_mul(self.partitions.into()), ..self.message };
         self.operation = whole.log(call, self.kind, flow);
+        call.trace_operation(Role::Mention, &OperationSlot { bytes: record::UNKNOWN_BYTES, ..self.operation });
         self.operation.flags |= OperationSlot::PERSISTENT | OperationSlot::IDLE;
         if self.kind == OperationKind::PartitionedSend {
             self.operation.round = self.partitions as u32;
@@ -122,6 +124,13 @@ fn start(call: &mut Call, slot: u16) {
         }
         _ => 0,
     };
+    match role_of(template.kind) {
+        Role::Collective => {
+            call.trace_operation(Role::Round, &OperationSlot { tag: template.ordinal as i32, ..template })
+        }
+        role => call.trace_operation(role, &template),
+    }
+    call.trace(|pen| pen.keep(slot));
     let operation = call.operation(slot);
     (operation.serial, operation.ordinal) = (serial, ordinal);
     operation.flags &= !(OperationSlot::IDLE | OperationSlot::CANCELLED);

@@ -1,6 +1,7 @@
 //! Probes, and the receives of messages that a matching probe has claimed.
 
 use record::segment::{NO_SLOT, OperationSlot};
+use record::trace::Role;
 use record::{Flow, NO_PEER, OperationKind, UNKNOWN_BYTES, Wait};
 
 use super::messages::{count_received, operation};
@@ -26,6 +27,12 @@ impl<'a> Peek<'a> {
         Self { message, flag, claim, found: false, route: Route::default(), statuses }
     }
 
+    /// A matching probe takes its message out of the channel, as a receive does.
+    #[inline(always)]
+    fn role(&self) -> Role {
+        if self.claim.is_some() { Role::Receive } else { Role::Probe }
+    }
+
     #[inline(always)]
     fn operation(&self, call: &Call) -> OperationSlot {
         OperationSlot { bytes: UNKNOWN_BYTES, ..operation(call, OperationKind::Probe, self.route) }
@@ -41,13 +48,14 @@ impl Hook for Peek<'_> {
     fn before(&mut self, call: &mut Call) -> Wait {
         let Message { comm, peer, tag, .. } = self.message;
         self.route = call.route(comm, Flow::Received, peer, tag);
-        if self.claim.is_some() {
+        if self.claim.is_some() || call.is_traced {
             self.statuses.require(call.mpi, 1);
         }
         if self.flag.is_some() {
             return Wait::Poll;
         }
         call.log(self.route.id, self.route.peer, self.route.tag, UNKNOWN_BYTES);
+        call.trace_operation(self.role(), &self.operation(call));
         call.block_on(self.operation(call));
         Wait::All
     }
@@ -65,6 +73,11 @@ impl Hook for Peek<'_> {
         }
         if self.flag.is_some() {
             call.log(self.route.id, sought.peer, sought.tag, UNKNOWN_BYTES);
+            call.trace_operation(self.role(), &sought);
+        }
+        if let Some(status) = self.statuses.get(call.mpi, 0).filter(|_| call.is_traced && sought.peer != NO_PEER) {
+            let (source, tag) = status.source_and_tag(call.mpi);
+            call.trace(|pen| pen.matched(source, tag));
         }
         let claimed = self.claim.and_then(|claim| handle_behind(call, claim));
         if let Some(message) = claimed.filter(|_| sought.peer != NO_PEER) {
@@ -108,6 +121,7 @@ impl Hook for Claim {
         call.remove(slot);
         let scope = call.scope(self.receive.scope).id;
         call.log(scope, self.receive.peer, self.receive.tag, UNKNOWN_BYTES);
+        call.trace_operation(Role::Mention, &self.receive);
         if self.request.is_some() {
             return Wait::Local;
         }

@@ -2,6 +2,7 @@
 //! wait are recorded as the notices that they exchange.
 
 use record::segment::{EPOCH_HANDLE, OperationSlot};
+use record::trace::Role;
 use record::{ANY_SOURCE, COMPLETE_TAG, Flow, OperationKind, POST_TAG, UNKNOWN_BYTES, Wait};
 
 use super::completion::{keep_request, opaque};
@@ -106,6 +107,7 @@ impl Hook for WindowCall {
             return Wait::Poll;
         }
         call.log(self.route.id, target, 0, UNKNOWN_BYTES);
+        call.trace_operation(Role::Mention, &self.notice(call, OperationKind::Opaque, target, 0));
         match self.step {
             Step::Lock(lock_type, _) => {
                 let exclusive = lock_type == Some(call.mpi.abi.lock_exclusive);

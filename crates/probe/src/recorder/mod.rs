@@ -5,17 +5,20 @@ mod datatypes;
 mod requests;
 mod scopes;
 mod sites;
+mod tracer;
 
 use record::segment::{
     CallSlot, Counters, HISTORY, OperationSlot, POLLS, SPARE_THREAD, Segment, THREADS, Tables, ThreadSlot,
     awaited_range,
 };
 use record::sketch::mix;
+use record::trace::{Departure, Pages};
 use record::{Gap, NO_PEER, NO_SCOPE, ScopeId, UNKNOWN_BYTES, Wait};
 
 use crate::library::Mpi;
 
 pub use channels::Route;
+pub use tracer::{pause as pause_trace, role_of};
 
 pub struct Recorder {
     segment: &'static Segment,
@@ -27,12 +30,14 @@ pub struct Recorder {
     channels: channels::Channels,
     requests: requests::Requests,
     datatypes: datatypes::Datatypes,
+    tracer: tracer::Tracer,
 }
 
 /// The recorder, as one call of one thread sees it.
 pub struct Call<'a> {
     pub mpi: &'a Mpi,
     pub site: u16,
+    pub is_traced: bool,
     recorder: &'a mut Recorder,
     thread: usize,
 }
@@ -66,7 +71,7 @@ pub fn boxed_array<T: Clone + Default, const N: usize>() -> Box<[T; N]> {
 impl Recorder {
     /// # Safety
     /// Nothing else in this process may use the segment's tables.
-    pub unsafe fn new(segment: &'static Segment) -> Self {
+    pub unsafe fn new(segment: &'static Segment, pages: Option<&'static Pages>) -> Self {
         // SAFETY: by the contract above. The agent only copies them, and checks the version.
         let tables = unsafe { &mut *segment.tables.get() };
         (tables.counters.scopes, tables.counters.channels, tables.counters.operations) = (1, 1, 1);
@@ -79,6 +84,7 @@ impl Recorder {
             channels: channels::Channels::new(),
             requests: requests::Requests::new(),
             datatypes: datatypes::Datatypes::default(),
+            tracer: tracer::Tracer::new(pages),
         }
     }
 
@@ -93,11 +99,18 @@ impl Recorder {
         let tid = unsafe { libc::syscall(libc::SYS_gettid) } as u32;
         (self.tables.threads[index].tid, self.tables.threads[index].depth) = (tid, depth);
         self.tables.counters.threads = self.tables.counters.threads.max(index as u32 + 1);
+        self.tracer.seat(index, outer);
         index
     }
 
     pub fn release_thread(&mut self, slot: usize) {
         self.tables.threads[slot].tid = 0;
+        self.tracer.vacate(slot);
+    }
+
+    #[inline(always)]
+    pub fn traces(&self, thread: usize) -> bool {
+        self.tracer.covers(thread)
     }
 
     #[inline(always)]
@@ -109,7 +122,7 @@ impl Recorder {
 
     #[inline(always)]
     pub fn resume<'a>(&'a mut self, mpi: &'a Mpi, thread: usize, site: u16) -> Call<'a> {
-        Call { mpi, site, recorder: self, thread: thread % THREADS }
+        Call { mpi, site, is_traced: false, recorder: self, thread: thread % THREADS }
     }
 
     /// The thread has left its call without returning from it, so what the call did is unknown.
@@ -126,6 +139,9 @@ impl Recorder {
             }
         }
         clear(&mut self.tables.threads[thread]);
+        if self.traces(thread) {
+            self.tracer.leave(thread, Departure::Acted);
+        }
     }
 }
 

@@ -5,9 +5,10 @@
 //! ordered, newest first.
 
 use record::segment::{NO_SLOT, OPERATIONS, OperationSlot, SCOPES};
+use record::trace::{Role, UNTRACKED};
 use record::{Gap, OperationKind};
 
-use super::{Call, Recorder, boxed_array, bucket};
+use super::{Call, Recorder, boxed_array, bucket, role_of};
 
 /// How far one insertion into a full table looks for a send to forget.
 const LONGEST_SWEEP: usize = 64;
@@ -135,6 +136,7 @@ impl Call<'_> {
             self.make_room();
             if self.requests.vacant == NO_SLOT {
                 self.segment.note_gap(Gap::Operations);
+                self.trace_request(UNTRACKED, &operation);
                 return self.doubt(operation.scope);
             }
         }
@@ -148,6 +150,17 @@ impl Call<'_> {
         requests.link(older).newer = slot;
         *self.operation(slot) =
             OperationSlot { handle, serial, flags: operation.flags | OperationSlot::USED, ..operation };
+        self.trace_request(slot, &operation);
+    }
+
+    #[inline(always)]
+    fn trace_request(&mut self, slot: u16, operation: &OperationSlot) {
+        if !operation.has(OperationSlot::PERSISTENT) && role_of(operation.kind) != Role::Mention {
+            self.trace(
+                #[inline(always)]
+                |pen| pen.keep(slot),
+            );
+        }
     }
 
     /// Notes that this call has tested the operation in vain.

@@ -112,6 +112,7 @@ impl Call<'_> {
         *self.scope(slot) = ScopeSlot { created_at: self.site, ..scope };
         self.scopes.children[usize::from(slot)] = 0;
         self.scopes.by_handle.insert(handle, slot);
+        self.define_scope(slot);
     }
 
     /// Adds a collective call to its scope's sequence, and returns its place there.

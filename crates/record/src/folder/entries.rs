@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use finding::{JobReport, Location};
+use finding::{JobReport, Location, SitePath};
 use serde::{Deserialize, Serialize};
 
 use crate::node::ProcessId;
@@ -34,6 +34,9 @@ pub struct Manifest {
     /// `pack` made it. Its journal has the last word on every job.
     #[serde(default)]
     pub is_packed: bool,
+    /// The most bytes that all nodes' traces may take.
+    #[serde(default)]
+    pub trace_limit: Option<u64>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -91,11 +94,14 @@ pub struct StoredReport {
     /// It says more than a report of the job's end could, unless that end is clean.
     pub explains_end: bool,
     pub report: JobReport,
+    /// Under `trace`: all the job's call sites.
+    #[serde(default)]
+    pub sites: Vec<SitePath>,
 }
 
 impl StoredReport {
     pub fn locations_mut(&mut self) -> impl Iterator<Item = &mut Location> {
-        self.report.locations_mut()
+        self.report.locations_mut().chain(self.sites.iter_mut().flat_map(|site| &mut site.path))
     }
 }
 

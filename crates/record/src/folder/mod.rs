@@ -11,6 +11,7 @@ mod log;
 mod node_files;
 #[cfg(test)]
 mod tests;
+mod trace_file;
 
 use std::fs::{self, DirBuilder};
 use std::io;
@@ -25,6 +26,7 @@ pub use entries::*;
 pub use frame::FORMAT_VERSION;
 pub use log::Tail;
 pub use node_files::{Heartbeat, Node, NodeWriter};
+pub use trace_file::{Cut, Piece, ProcessKey, TraceFile, TraceWriter};
 
 const MANIFEST: &str = "manifest";
 const JOURNAL: &str = "journal";

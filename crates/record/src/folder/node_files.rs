@@ -56,7 +56,10 @@ fn key(process: &Process) -> Key {
 
 /// The node that a file belongs to.
 pub(super) fn owner_of(file_name: &str) -> Option<&str> {
-    file_name.rsplit_once('.').filter(|(_, kind)| *kind == LOG || SLOTS.contains(kind)).map(|(node, _)| node)
+    file_name
+        .rsplit_once('.')
+        .filter(|(_, kind)| [LOG, super::trace_file::EXTENSION].contains(kind) || SLOTS.contains(kind))
+        .map(|(node, _)| node)
 }
 
 fn path_of(nodes: &Path, node: &str, kind: &str) -> PathBuf {

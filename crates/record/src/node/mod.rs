@@ -28,8 +28,29 @@ pub const ORIGIN_VARIABLE: &str = "MPISCOPE_ORIGIN";
 /// Between two checks that the node still has an agent.
 const KEEPER_PERIOD: Duration = Duration::from_secs(2);
 
-/// Ends the id of a run under `check`, so that the mode reaches every process that the id does.
-pub const CHECK_SUFFIX: &str = "-check";
+/// What is recorded. It ends a run's id, so that it reaches every process that the id does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    Run,
+    Check,
+    Trace,
+}
+
+impl Mode {
+    pub const ALL: [Self; 3] = [Self::Check, Self::Trace, Self::Run];
+
+    pub fn suffix(self) -> &'static str {
+        match self {
+            Self::Run => "",
+            Self::Check => "-check",
+            Self::Trace => "-trace",
+        }
+    }
+
+    pub fn of(run_id: &str) -> Self {
+        Self::ALL.into_iter().find(|mode| run_id.ends_with(mode.suffix())).unwrap_or(Self::Run)
+    }
+}
 
 /// All that a process must know to take part in a run.
 #[derive(Clone, Debug)]
@@ -62,8 +83,8 @@ impl Run {
         command.env(ORIGIN_VARIABLE, &self.origin);
     }
 
-    pub fn checks(&self) -> bool {
-        self.id.ends_with(CHECK_SUFFIX)
+    pub fn mode(&self) -> Mode {
+        Mode::of(&self.id)
     }
 
     pub fn shelf(&self) -> Shelf {

@@ -17,15 +17,13 @@ use serde::{Deserialize, Serialize};
 
 use crate::log::Ring;
 use crate::mailbox::{Letter, Mailbox, encode_into};
+use crate::node::Mode;
+use crate::trace::Pages;
 use crate::{Fault, Gap, Identity, Module, Site};
 
 pub use reader::{Pulse, Reader};
 pub use tables::*;
 
-/// Bytes in a segment's file.
-pub const SIZE: usize = size_of::<Segment>();
-/// The same under `check`, when an [`Annex`] follows the segment.
-pub const SIZE_WITH_LOG: usize = SIZE + size_of::<Annex>();
 pub const FAULTS: usize = 384;
 pub const DEFINITION_BYTES: usize = 640 << 10;
 
@@ -75,22 +73,63 @@ pub enum Definition {
     Sighting(crate::memory::Sighting),
 }
 
-impl Segment {
-    /// Maps a file of [`SIZE`] or [`SIZE_WITH_LOG`] bytes.
-    pub fn map(file: &File) -> io::Result<(NonNull<Self>, Option<NonNull<Annex>>)> {
-        let size = file.metadata()?.len() as usize;
-        if ![SIZE, SIZE_WITH_LOG].contains(&size) {
-            return Err(io::Error::new(io::ErrorKind::InvalidData, "not a segment of this version of mpiscope"));
+/// Bytes in a segment's file.
+pub fn size(mode: Mode) -> usize {
+    size_of::<Segment>()
+        + match mode {
+            Mode::Run => 0,
+            Mode::Check => size_of::<Annex>(),
+            Mode::Trace => size_of::<Pages>(),
         }
+}
+
+/// A segment's file in memory.
+pub struct Mapping {
+    start: NonNull<Segment>,
+    mode: Mode,
+}
+
+// SAFETY: it is tied to no thread.
+unsafe impl Send for Mapping {}
+
+impl Mapping {
+    pub fn new(file: &File) -> io::Result<Self> {
+        let length = file.metadata()?.len() as usize;
+        let Some(mode) = Mode::ALL.into_iter().find(|&mode| size(mode) == length) else {
+            return Err(io::Error::new(io::ErrorKind::InvalidData, "not a segment of this version of mpiscope"));
+        };
         let protection = libc::PROT_READ | libc::PROT_WRITE;
         // SAFETY: a new mapping at an address of the kernel's choice disturbs no other memory.
         let address =
-            unsafe { libc::mmap(std::ptr::null_mut(), size, protection, libc::MAP_SHARED, file.as_raw_fd(), 0) };
-        let segment = NonNull::new(address.cast::<Self>()).filter(|_| address != libc::MAP_FAILED);
-        let annex = NonNull::new(address.wrapping_byte_add(SIZE).cast()).filter(|_| size == SIZE_WITH_LOG);
-        Ok((segment.ok_or_else(io::Error::last_os_error)?, annex))
+            unsafe { libc::mmap(std::ptr::null_mut(), length, protection, libc::MAP_SHARED, file.as_raw_fd(), 0) };
+        let start = NonNull::new(address.cast()).filter(|_| address != libc::MAP_FAILED);
+        Ok(Self { start: start.ok_or_else(io::Error::last_os_error)?, mode })
     }
 
+    pub fn segment(&self) -> &Segment {
+        // SAFETY: it stays mapped until `self` is dropped, and zeros are a valid segment.
+        unsafe { self.start.as_ref() }
+    }
+
+    pub fn annex(&self) -> Option<&Annex> {
+        // SAFETY: as above; the file's size shows what follows the segment.
+        (self.mode == Mode::Check).then(|| unsafe { self.start.add(1).cast().as_ref() })
+    }
+
+    pub fn pages(&self) -> Option<&Pages> {
+        // SAFETY: as above.
+        (self.mode == Mode::Trace).then(|| unsafe { self.start.add(1).cast().as_ref() })
+    }
+}
+
+impl Drop for Mapping {
+    fn drop(&mut self) {
+        // SAFETY: `new` mapped exactly this range, and no borrow of it outlives `self`.
+        unsafe { libc::munmap(self.start.as_ptr().cast(), size(self.mode)) };
+    }
+}
+
+impl Segment {
     /// Runs `work` on the tables. If it `changes` them, a reader can tell whether its copy overlapped.
     /// Only the holder of the probe's lock may call this.
     #[inline(always)]

@@ -4,7 +4,6 @@ use std::collections::HashMap;
 use std::fs::OpenOptions;
 use std::io;
 use std::path::Path;
-use std::ptr::NonNull;
 use std::sync::Arc;
 use std::sync::atomic::{Ordering, fence};
 
@@ -28,15 +27,11 @@ pub struct Pulse {
 }
 
 pub struct Reader {
-    segment: NonNull<Segment>,
-    annex: Option<NonNull<Annex>>,
+    mapping: Mapping,
     identity: Identity,
     code: Arc<Code>,
     definitions_read: usize,
 }
-
-// SAFETY: the mapping belongs to the reader and is tied to no thread.
-unsafe impl Send for Reader {}
 
 /// Copies the first `$count` entries of one of the tables.
 macro_rules! copy {
@@ -62,22 +57,20 @@ unsafe fn copy_prefix<T: Copy, const N: usize>(table: *const [T; N], count: usiz
 impl Reader {
     /// Maps a segment whose probe has finished setting it up.
     pub fn open(path: &Path) -> io::Result<Self> {
-        let (segment, annex) = Segment::map(&OpenOptions::new().read(true).write(true).open(path)?)?;
-        Ok(Self { segment, annex, identity: Identity::default(), code: Arc::default(), definitions_read: 0 })
+        let mapping = Mapping::new(&OpenOptions::new().read(true).write(true).open(path)?)?;
+        Ok(Self { mapping, identity: Identity::default(), code: Arc::default(), definitions_read: 0 })
     }
 
     fn segment(&self) -> &Segment {
-        // SAFETY: it stays mapped until `self` is dropped.
-        unsafe { self.segment.as_ref() }
+        self.mapping.segment()
     }
 
     pub fn ring(&self) -> Option<&Ring> {
-        self.annex().map(|annex| &annex.ring)
+        self.mapping.annex().map(|annex| &annex.ring)
     }
 
-    fn annex(&self) -> Option<&Annex> {
-        // SAFETY: it stays mapped until `self` is dropped.
-        self.annex.map(|annex| unsafe { annex.as_ref() })
+    pub fn pages(&self) -> Option<&Pages> {
+        self.mapping.pages()
     }
 
     pub fn mailbox(&self) -> &Mailbox {
@@ -112,7 +105,7 @@ impl Reader {
                 copy = self.copy();
             }
         }
-        let faults = self.annex().map(Annex::faults).unwrap_or_default();
+        let faults = self.mapping.annex().map(Annex::faults).unwrap_or_default();
         // After the tables, so that every site which they name is defined.
         self.read_definitions();
         if let Some(identity) = self.segment().identity.read() {
@@ -173,13 +166,6 @@ impl Reader {
     }
 }
 
-impl Drop for Reader {
-    fn drop(&mut self) {
-        // SAFETY: `open` mapped exactly this range, and no borrow of it outlives `self`.
-        unsafe { libc::munmap(self.segment.as_ptr().cast(), if self.annex.is_some() { SIZE_WITH_LOG } else { SIZE }) };
-    }
-}
-
 struct TablesCopy {
     version: u64,
     torn: bool,
@@ -208,7 +194,7 @@ impl TablesCopy {
             failed_polls: counters.failed_polls,
             threads,
             operations,
-            scopes: self.scopes.iter().filter(|slot| slot.id != NO_SCOPE).map(scope).collect(),
+            scopes: self.scopes.iter().filter(|slot| slot.id != NO_SCOPE).map(Scope::from).collect(),
             channels: self.channels.iter().filter_map(|slot| self.channel(slot)).collect(),
             sketch: Sketch::from_cells(self.sketch.iter().copied()),
             history: oldest_first(&self.history, counters.logged)
@@ -346,33 +332,35 @@ fn oldest_first<T>(ring: &[T], written: u64) -> impl Iterator<Item = &T> {
     (written.saturating_sub(length)..written).map(move |position| &ring[(position % length) as usize])
 }
 
-fn scope(slot: &ScopeSlot) -> Scope {
-    let name = slot.name.as_flattened().split(|&byte| byte == 0).next().unwrap_or_default();
-    let stride = 1u64 << slot.stride_log.min(63);
-    let bridge = &slot.bridge;
-    Scope {
-        id: slot.id,
-        kind: ScopeKind::from_code(slot.kind),
-        name: String::from_utf8_lossy(name).into_owned(),
-        created_at: slot.created_at.into(),
-        rank: slot.rank,
-        size: slot.size,
-        remote_size: slot.remote_size,
-        second_group: slot.second_group != 0,
-        freed: slot.freed != 0,
-        uncertain: slot.uncertain != 0,
-        bridge: (bridge.id != 0).then_some(Bridge {
-            kind: BridgeKind::from_code(bridge.kind),
-            id: bridge.id,
-            port: bridge.port,
-            local_size: bridge.local_size,
-            remote_size: bridge.remote_size,
-            entered: bridge.entered,
-            returned: bridge.returned,
-        }),
-        sources: slot.sources.iter().copied().take(slot.source_count.into()).collect(),
-        collectives: slot.collectives,
-        checkpoints: slot.checkpoints.iter().copied().take((slot.collectives / stride) as usize).collect(),
-        stride,
+impl From<&ScopeSlot> for Scope {
+    fn from(slot: &ScopeSlot) -> Self {
+        let name = slot.name.as_flattened().split(|&byte| byte == 0).next().unwrap_or_default();
+        let stride = 1u64 << slot.stride_log.min(63);
+        let bridge = &slot.bridge;
+        Scope {
+            id: slot.id,
+            kind: ScopeKind::from_code(slot.kind),
+            name: String::from_utf8_lossy(name).into_owned(),
+            created_at: slot.created_at.into(),
+            rank: slot.rank,
+            size: slot.size,
+            remote_size: slot.remote_size,
+            second_group: slot.second_group != 0,
+            freed: slot.freed != 0,
+            uncertain: slot.uncertain != 0,
+            bridge: (bridge.id != 0).then_some(Bridge {
+                kind: BridgeKind::from_code(bridge.kind),
+                id: bridge.id,
+                port: bridge.port,
+                local_size: bridge.local_size,
+                remote_size: bridge.remote_size,
+                entered: bridge.entered,
+                returned: bridge.returned,
+            }),
+            sources: slot.sources.iter().copied().take(slot.source_count.into()).collect(),
+            collectives: slot.collectives,
+            checkpoints: slot.checkpoints.iter().copied().take((slot.collectives / stride) as usize).collect(),
+            stride,
+        }
     }
 }

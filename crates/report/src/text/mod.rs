@@ -4,6 +4,7 @@ pub(crate) mod activities;
 pub(crate) mod findings;
 pub(crate) mod frames;
 mod page;
+mod profile;
 pub(crate) mod source_line;
 mod stacks;
 
@@ -11,6 +12,7 @@ use finding::{Finding, JobReport, Occasion, RunReport, Severity, VerdictKind, co
 
 pub use finding::printable;
 use page::{BOLD, Limits, PLAIN, Page, SCREEN_ROWS};
+pub use profile::profile_text;
 
 /// How much a text report shows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -14,7 +14,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, MutexGuard};
 
 use mpi_api::modules::{Owner, owner};
-use record::node::{CHECK_SUFFIX, RUN_ID_VARIABLE};
+use record::node::{Mode, RUN_ID_VARIABLE};
 use stacks::{Image, Import};
 
 pub use self::blocks::{Block, containing, starting_at};
@@ -49,7 +49,7 @@ fn added() -> u64 {
 
 /// To be called before `main`, as buffers are often allocated before MPI starts.
 pub fn begin() {
-    if std::env::var(RUN_ID_VARIABLE).is_ok_and(|id| id.ends_with(CHECK_SUFFIX))
+    if std::env::var(RUN_ID_VARIABLE).is_ok_and(|id| Mode::of(&id) == Mode::Check)
         && let Some(mut watch) = watch()
     {
         *watch = std::panic::catch_unwind(Watch::begin).ok().flatten();

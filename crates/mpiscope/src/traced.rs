@@ -1,0 +1,58 @@
+//! Choosing the trace that a command reads.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, bail};
+use clap::Args;
+use finding::counted;
+use job::Visit;
+use timeline::Trace;
+
+use crate::visit::RunChoice;
+use crate::{Usage, output};
+
+#[derive(Args)]
+pub struct TraceChoice {
+    #[command(flatten)]
+    run: RunChoice,
+    /// The other nodes' folders, if the nodes shared no file system
+    #[arg(value_name = "PART")]
+    parts: Vec<PathBuf>,
+    /// Which of the run's MPI jobs, from 1 [default: the one with the most calls]
+    #[arg(long, value_name = "N")]
+    job: Option<usize>,
+}
+
+impl TraceChoice {
+    /// The run, and the number of the chosen job in it.
+    pub fn visit(&self) -> Result<(Visit, usize)> {
+        let visit = self.run.open_with(&self.parts)?;
+        let (folder, calls) = (job::places::for_shell(&visit.folder().path), visit.calls_by_job());
+        if !visit.is_traced() {
+            bail!(Usage(format!("{folder} holds no trace: record one with `mpiscope trace -- mpirun ...`")));
+        }
+        let Some(busiest) = (1..=calls.len()).rev().max_by_key(|&number| calls[number - 1]) else {
+            bail!(Usage(format!("{folder} holds no MPI job; `mpiscope report {folder}` tells why")));
+        };
+        let jobs = counted(calls.len() as u64, "job");
+        match self.job {
+            Some(number) if !(1..=calls.len()).contains(&number) => {
+                bail!(Usage(format!("{folder} has {jobs}, and no job {number}")))
+            }
+            None if calls.len() > 1 => {
+                output::notice(&format!("of {jobs}, this is job {busiest}; `--job N` picks another"))
+            }
+            _ => {}
+        }
+        Ok((visit, self.job.unwrap_or(busiest)))
+    }
+
+    /// With the nodes' clocks aligned.
+    pub fn open(&self) -> Result<Trace> {
+        let (visit, job) = self.visit()?;
+        let mut trace = visit.trace(job)?;
+        let alignment = trace.find_alignment();
+        trace.align(&alignment);
+        Ok(trace)
+    }
+}
