@@ -21,8 +21,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let (out, target) = (PathBuf::from(env::var("OUT_DIR")?), env::var("TARGET")?);
     // The probe is the same for every profile, so they share one folder, which cargo locks. It
     // cannot be the outer cargo's own, which is locked already.
-    let shared =
-        out.ancestors().find(|folder| folder.join("CACHEDIR.TAG").exists()).unwrap_or(&out).join("probe-build");
+    let shared = out.ancestors().nth(4).unwrap_or(&out).join("probe-build");
 
     let inherited = env::var("CARGO_ENCODED_RUSTFLAGS").unwrap_or_default();
     let flags: Vec<&str> = inherited.split('\x1f').filter(|flag| !flag.is_empty()).chain(FLAGS).collect();
