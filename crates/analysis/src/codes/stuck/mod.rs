@@ -243,10 +243,11 @@ impl Case<'_, '_, '_> {
                 .unwrap_or_default();
             let place =
                 path.first().map(|line| format!(" in {}", line.function.clone().unwrap_or_else(|| line.to_string())));
-            notes.push(format!(
-                "no proof: rank {rank} has another thread{} that may yet call MPI",
-                place.unwrap_or_default()
-            ));
+            notes.push(if thread.frames.is_empty() && threads::call_of(process, thread.tid).is_some() {
+                format!("no proof: rank {rank}'s stack is unknown, and a callback of MPI_Finalize may yet call MPI")
+            } else {
+                format!("no proof: rank {rank} has another thread{} that may yet call MPI", place.unwrap_or_default())
+            });
         } else if stuck.reading == Reading::Possible && stuck.strength == Strength::Firm {
             notes.push("no proof: another MPI library, or less data, might let it pass".into());
         }
