@@ -125,8 +125,8 @@ use_emulator() {
         cxx=(-lmpi_cxx)
         fortran=(-I "$libraries"/fortran/gfortran-mod-*/openmpi -lmpi_usempif08 -lmpi_usempi_ignore_tkr -lmpi_mpifh)
         export MPISCOPE_TEST_PYTHON="$root/usr/bin/python3" OPAL_DESTDIR="$root"
-        # qemu lacks process_vm_readv.
-        export OMPI_MCA_btl_vader_single_copy_mechanism=none
+        # qemu lacks process_vm_readv. Windows then need the `pt2pt` component, which Debian turns off.
+        export OMPI_MCA_btl_vader_single_copy_mechanism=none OMPI_MCA_osc=^ucx
         export PMIX_MCA_mca_base_component_path="$libraries/pmix2/lib/pmix"
     fi
     shim "mpicc.$family" "$triple-gcc" '{}' "${c[@]}"
