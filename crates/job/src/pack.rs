@@ -8,6 +8,8 @@ use record::folder::{ArchiveWriter, Entry, Manifest, StoredReport};
 
 use crate::Visit;
 
+pub(crate) const PACKED_EARLY: &str = "the run was packed before it had ended";
+
 /// What went into an archive.
 pub struct Packed {
     pub jobs: usize,
@@ -43,7 +45,18 @@ fn mentions(reports: &mut [StoredReport], is_wanted: impl Fn(&str) -> bool) -> B
 impl Visit {
     /// The text of a source file that the run recorded, by its [`Location::file`]. A copy has only what was packed.
     pub fn source(&self, file: &str) -> Option<String> {
-        self.text(file, mentions(&mut self.stored_reports(), |known| known == file).get(file)?)
+        self.text(file, mentions(&mut self.resolved_reports(), |known| known == file).get(file)?)
+    }
+
+    /// A traced job may have reached new sites since its report was stored.
+    fn resolved_reports(&self) -> Vec<StoredReport> {
+        let mut reports = self.stored_reports();
+        for stored in reports.iter_mut().filter(|_| self.is_traced()) {
+            if let Some(job) = self.observer.job(&stored.job) {
+                stored.sites = self.observer.site_paths(&job);
+            }
+        }
+        reports
     }
 
     fn text(&self, file: &str, mentions: &Mentions) -> Option<String> {
@@ -56,14 +69,14 @@ impl Visit {
     /// Without `with_sources`, no line of source goes in: not even those that the reports quote.
     pub fn pack(&self, out: impl Write, with_sources: bool) -> io::Result<Packed> {
         let contents = &self.observer.contents;
-        let mut reports = self.stored_reports();
+        let mut reports = self.resolved_reports();
         let files = mentions(&mut reports, |_| with_sources);
         if !with_sources {
             reports.iter_mut().flat_map(StoredReport::locations_mut).for_each(|location| location.source = None);
         }
         let is_live = self.is_watched() || !self.live_jobs().is_empty();
         let mut missing = self.missing(&reports);
-        missing.extend(is_live.then(|| "the run was packed before it had ended".into()));
+        missing.extend(is_live.then(|| PACKED_EARLY.into()));
         let jobs = reports.len();
         let journal: Vec<Entry> = (reports.into_iter().map(|stored| Entry::Report(Box::new(stored))))
             .chain(missing.into_iter().map(|what| Entry::Missing { what }))

@@ -14,6 +14,7 @@ use record::node::{self, ProcessId};
 use timeline::Trace;
 
 use crate::observer::{Observer, STACKS_PATIENCE, is_gone, is_running, last_occasion};
+use crate::pack::PACKED_EARLY;
 use crate::signals::DOORBELL;
 use crate::termination::{GIVE_UP_AFTER, Termination};
 
@@ -78,6 +79,11 @@ impl Visit {
     /// Brings the picture up to this moment, with fresh stacks.
     pub fn update(&mut self) {
         let observer = &mut self.observer;
+        if observer.contents.folder.is_packed() {
+            // Its nodes are not silent, however long nothing is heard of them.
+            observer.jobs.is_empty().then(|| observer.refresh());
+            return;
+        }
         observer.flush_local_node();
         // With no segment left here, this node's ranks are not coming back: it was restarted.
         let has_segments = observer.run.as_ref().is_some_and(|run| run.shelf().items().next().is_some());
@@ -151,7 +157,9 @@ impl Visit {
         crate::agent::raise_limit(libc::RLIMIT_NOFILE);
         let report = self.stored_reports().into_iter().find(|stored| stored.job == job.key).unwrap_or_default().report;
         let (paths, is_live) = (observer.site_paths(job), observer.still_runs(job));
-        Ok(Trace::open(timeline::Source { contents: &observer.contents, job, report, paths, is_live }))
+        let mut trace = Trace::open(timeline::Source { contents: &observer.contents, job, report, paths, is_live });
+        trace.notices.extend((self.folder().is_packed() && is_running(job)).then(|| PACKED_EARLY.into()));
+        Ok(trace)
     }
 
     /// The latest word on each job, in the order in which they started.

@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, IsTerminal};
 use std::os::fd::AsFd;
-use std::os::unix::fs::FileTypeExt;
+use std::os::unix::fs::{FileTypeExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
@@ -12,7 +12,8 @@ use job::{Visit, places};
 
 use crate::Usage;
 
-const DRAFT_PREFIX: &str = ".mpiscope-draft-";
+/// Not hidden: Ctrl-C may leave gigabytes under this name.
+const DRAFT_PREFIX: &str = "mpiscope-unfinished-";
 
 #[derive(Args)]
 pub struct DestinationChoice {
@@ -99,5 +100,34 @@ impl Destination {
         if self.replaces { draft.persist(&self.path) } else { draft.persist_noclobber(&self.path) }
             .with_context(failure)?;
         Ok(Some(written))
+    }
+
+    /// `--force` replaces only a folder that holds nothing but what the new one has too.
+    pub fn write_folder<T>(&self, write: impl FnOnce(&Path) -> io::Result<T>) -> Result<T> {
+        let failure = || format!("cannot write {self}");
+        if self.is_standard_output() || self.path.symlink_metadata().is_ok_and(|found| !found.is_dir()) {
+            bail!(Usage(format!("this format is a folder, which {self} is not: name one with --output")));
+        }
+        let entries = fs::read_dir(&self.path).into_iter().flatten().flatten();
+        let old_names: Vec<_> = entries.map(|entry| entry.file_name()).collect();
+        if !old_names.is_empty() {
+            self.check_free()?;
+        }
+        let mut draft = tempfile::Builder::new();
+        draft.prefix(DRAFT_PREFIX).permissions(fs::Permissions::from_mode(0o700));
+        let draft = draft.tempdir_in(self.parent()).with_context(failure)?;
+        let written = write(draft.path()).with_context(failure)?;
+        if let Some(name) = old_names.iter().find(|name| !draft.path().join(name).exists()) {
+            bail!(Usage(format!(
+                "{self} holds {}, which is no part of an export: name another folder",
+                name.display()
+            )));
+        }
+        if !old_names.is_empty() {
+            fs::remove_dir_all(&self.path).with_context(failure)?;
+        }
+        fs::rename(draft.path(), &self.path).with_context(failure)?;
+        let _ = draft.keep();
+        Ok(written)
     }
 }

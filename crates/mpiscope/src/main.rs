@@ -5,6 +5,7 @@ mod demo;
 mod destination;
 mod doctor;
 mod explain;
+mod export;
 mod format;
 mod installed;
 mod manual;
@@ -50,6 +51,10 @@ enum Command {
     Status(status::Arguments),
     /// Report what each rank is doing, then end the job
     Stop(visit::StopArguments),
+    /// Print a line for each call of a trace
+    Dump(export::DumpArguments),
+    /// Write a trace for Perfetto, for OTF2 readers, as Parquet tables or as a picture
+    Export(export::ExportArguments),
     /// Put a run into one file, which opens on any machine without the program
     Pack(pack::Arguments),
     /// Explain a finding's code, or list all codes
@@ -100,6 +105,8 @@ fn main() -> ExitCode {
         Command::Profile(arguments) => profile::profile(arguments).map(done),
         Command::Status(arguments) => status::status(arguments).map(done),
         Command::Stop(arguments) => visit::stop(arguments).map(done),
+        Command::Dump(arguments) => export::dump(arguments).map(done),
+        Command::Export(arguments) => export::export(arguments).map(done),
         Command::Pack(arguments) => pack::pack(arguments).map(done),
         Command::Explain { code } => explain::explain(code.as_deref()).map(done),
         Command::Doctor => doctor::doctor(),

@@ -45,11 +45,15 @@ enum OnHang {
     Kill,
 }
 
-fn parse_duration(text: &str) -> Result<Duration, String> {
+pub fn parse_any_duration(text: &str) -> Result<Duration, String> {
     let with_unit = if text.parse::<f64>().is_ok() { format!("{text}s") } else { text.to_owned() };
-    match humantime::parse_duration(&with_unit) {
-        Ok(Duration::ZERO) => Err("it must be longer than zero".into()),
-        parsed => parsed.map_err(|error| format!("{error}; write it like 500ms, 90s or 10m")),
+    humantime::parse_duration(&with_unit).map_err(|error| format!("{error}; write it like 500ms, 90s or 10m"))
+}
+
+fn parse_duration(text: &str) -> Result<Duration, String> {
+    match parse_any_duration(text)? {
+        Duration::ZERO => Err("it must be longer than zero".into()),
+        duration => Ok(duration),
     }
 }
 

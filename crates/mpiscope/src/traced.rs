@@ -50,9 +50,13 @@ impl TraceChoice {
     /// With the nodes' clocks aligned.
     pub fn open(&self) -> Result<Trace> {
         let (visit, job) = self.visit()?;
-        let mut trace = visit.trace(job)?;
-        let alignment = trace.find_alignment();
-        trace.align(&alignment);
-        Ok(trace)
+        aligned(&visit, job)
     }
+}
+
+pub fn aligned(visit: &Visit, job: usize) -> Result<Trace> {
+    let mut trace = visit.trace(job)?;
+    let alignment = trace.find_alignment();
+    trace.align(&alignment);
+    Ok(trace)
 }

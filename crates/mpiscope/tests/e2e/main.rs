@@ -7,6 +7,7 @@ mod ci;
 mod clusters;
 mod commands;
 mod exec;
+mod export;
 mod manual;
 mod matrix;
 mod pack;

@@ -61,7 +61,9 @@ fn an_archive_reads_as_its_run_did_without_the_program() {
 #[test]
 fn a_live_run_is_packed_with_its_lines() {
     let puppet = Puppet::new(Mpi::Mpich);
-    let (scratch, running) = (&puppet.scratch, puppet.start(&[], "finish"));
+    let scratch = &puppet.scratch;
+    let running = scratch.start(&mut scratch.job_command("trace", &[], &puppet.job("a", "finish")));
+    puppet.ranks("a");
     let waits = || scratch.mpiscope(&["status", "run"]).stdout.contains("in MPI_Barrier").then_some(());
     wait_for("a rank to wait", waits);
     scratch.mpiscope(&["pack", "run", "-o", "live"]).expect_status(0).expect_message("still running");
@@ -70,6 +72,8 @@ fn a_live_run_is_packed_with_its_lines() {
     fs::remove_file(scratch.path("puppet")).unwrap();
     let status = scratch.mpiscope(&["status", "live"]).expect_status(0).stdout;
     assert!(status.contains("packed before its end") && status.contains("puppet.c:"), "{status}");
+    let calls = scratch.mpiscope(&["dump", "live"]).expect_status(0).expect_message("packed before").stdout;
+    assert!(calls.lines().any(|line| line.contains("puppet.c:") && line.contains("UNFINISHED")), "{calls}");
     scratch.mpiscope(&["stop", "live"]).expect_status(2);
 }
 

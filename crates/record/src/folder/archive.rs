@@ -8,12 +8,11 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
 use super::files::{self, RunFile, Section};
-use super::{Contents, Entry, Folder, JOURNAL, MANIFEST, Manifest, NODES, frame};
+use super::{Contents, Entry, Folder, JOURNAL, MANIFEST, Manifest, NODES, frame, trace_file};
 
 /// The folder that `tar` makes of an archive.
 const ROOT: &str = "mpiscope-run";
 const SOURCES: &str = "sources";
-const TRACE_SUFFIX: &str = ".trace";
 const LARGEST_SOURCE: u64 = 64 << 20;
 const LONGEST_SOURCE_NAME: usize = 64;
 const BLOCK_BYTES: u64 = 512;
@@ -109,7 +108,9 @@ impl<W: Write> ArchiveWriter<W> {
     pub fn add_nodes(&mut self, contents: &Contents) -> io::Result<bool> {
         let mut traces = BTreeMap::new();
         for folder in contents.folders() {
-            for name in folder.names_in(NODES).into_iter().filter(|name| name.ends_with(TRACE_SUFFIX)) {
+            for name in
+                folder.names_in(NODES).into_iter().filter(|name| name.rsplit('.').next() == Some(trace_file::EXTENSION))
+            {
                 let file = folder.file_in(NODES, &name);
                 traces.entry(name).or_insert(file);
             }

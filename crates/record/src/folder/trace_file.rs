@@ -2,14 +2,13 @@
 //! trace reads only the directories.
 
 use std::cell::RefCell;
-use std::fs::File;
 use std::io;
-use std::os::unix::fs::FileExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use zstd::bulk::{Compressor, Decompressor};
 
+use super::files::Section;
 use super::frame::{self, Frame, HEADER_BYTES, Header};
 use super::{Folder, NODES, log};
 use crate::trace::{Anchor, Block, LARGEST_STRETCH, Stretch};
@@ -165,13 +164,13 @@ pub struct TraceFile {
     pub is_damaged: bool,
     /// It ends within a directory or its pieces: a write is under way, or was cut short.
     pub is_unfinished: bool,
-    file: File,
+    file: Section,
 }
 
 impl TraceFile {
-    pub fn open(folder: &Path, node: &str) -> io::Result<Self> {
-        let file = File::open(folder.join(NODES).join(format!("{node}.{EXTENSION}")))?;
-        let bytes = file.metadata()?.len();
+    pub fn open(folder: &Folder, node: &str) -> io::Result<Self> {
+        let file = folder.file_in(NODES, &format!("{node}.{EXTENSION}")).open()?;
+        let bytes = file.length();
         let mut trace =
             Self { anchors: Vec::new(), parts: Vec::new(), bytes, is_damaged: false, is_unfinished: false, file };
         // After a write that was cut short, the next directory lies where pieces should be.

@@ -241,8 +241,8 @@ fn has_stopped(process: &record::Process) -> bool {
 }
 
 fn open_files(contents: &Contents) -> Vec<(&str, TraceFile)> {
-    let folders: Vec<_> = [&contents.folder].into_iter().chain(&contents.parts).collect();
-    let open = |name| folders.iter().find_map(|folder| Some((name, TraceFile::open(&folder.path, name).ok()?)));
+    let folders: Vec<_> = contents.folders().collect();
+    let open = |name| folders.iter().find_map(|folder| Some((name, TraceFile::open(folder, name).ok()?)));
     contents.nodes.keys().collect::<Vec<_>>().into_par_iter().filter_map(|name| open(name.as_str())).collect()
 }
 
