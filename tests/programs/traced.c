@@ -16,7 +16,7 @@ static char large[LARGE];
 static void delay(void) {
     double start = MPI_Wtime();
     usleep(DELAY);
-    printf("delay %f\n", MPI_Wtime() - start);
+    printf("delay %f\n", MPI_Wtime() - start); /* delay */
 }
 
 /* Rank 0 is late, and each of the others waits for the one before it. */
@@ -26,7 +26,7 @@ static void chain(void) {
     else
         MPI_Recv(&value, 1, MPI_INT, MPI_ANY_SOURCE, 0, WORLD, MPI_STATUS_IGNORE);
     if (rank + 1 < size)
-        MPI_Send(&value, 1, MPI_INT, rank + 1, 0, WORLD); /* chain */
+        MPI_Send(&value, 1, MPI_INT, rank + 1, 0, WORLD);
 }
 
 static void late_receiver(void) {
@@ -34,16 +34,16 @@ static void late_receiver(void) {
         MPI_Send(large, LARGE, MPI_CHAR, 1, 0, WORLD);
     if (rank == 1) {
         delay();
-        MPI_Recv(large, LARGE, MPI_CHAR, MPI_ANY_SOURCE, MPI_ANY_TAG, WORLD, MPI_STATUS_IGNORE); /* late-receiver */
+        MPI_Recv(large, LARGE, MPI_CHAR, MPI_ANY_SOURCE, MPI_ANY_TAG, WORLD, MPI_STATUS_IGNORE);
     }
 }
 
-/* The delay lies before a call that all make at once, and work that all share follows it. */
+/* Work that all share follows the delay. */
 static void collective(void) {
     if (rank == 1)
         delay();
-    MPI_Comm_rank(WORLD, &value); /* collective */
-    usleep(DELAY);
+    MPI_Comm_rank(WORLD, &value);
+    usleep(DELAY + DELAY / 2);
     MPI_Allreduce(&value, &other, 1, MPI_INT, MPI_SUM, WORLD);
 }
 
@@ -58,7 +58,7 @@ static void polls(void) {
     }
     if (rank == 1) {
         delay();
-        MPI_Send(&value, 1, MPI_INT, 0, 0, WORLD); /* polls */
+        MPI_Send(&value, 1, MPI_INT, 0, 0, WORLD);
     }
 }
 
@@ -105,8 +105,10 @@ static void paused(void) {
     MPI_Pcontrol(1);
     if (rank == 0)
         MPI_Send(large, 100, MPI_CHAR, 1, 0, WORLD);
-    for (int message = 0; rank == 1 && message < 2; message++)
-        MPI_Recv(large, 100, MPI_CHAR, 0, 0, WORLD, MPI_STATUS_IGNORE);
+    if (rank == 1) {
+        MPI_Recv(large, 100, MPI_CHAR, 0, 0, WORLD, MPI_STATUS_IGNORE); /* sent in the pause */
+        MPI_Recv(large, 100, MPI_CHAR, 0, 0, WORLD, MPI_STATUS_IGNORE); /* sent after it */
+    }
 }
 
 static void *exchange_by_requests(void *tag) {
@@ -126,6 +128,19 @@ static void threads(void) {
     pthread_create(&thread, NULL, exchange_by_requests, &tags[1]);
     exchange_by_requests(&tags[0]);
     pthread_join(thread, NULL);
+}
+
+static void *ask_the_time(void *unused) {
+    MPI_Wtime();
+    pause();
+    return unused;
+}
+
+static void clock_thread(void) {
+    pthread_t thread;
+    pthread_create(&thread, NULL, ask_the_time, NULL);
+    usleep(DELAY);
+    hang();
 }
 
 static int forget(MPI_Comm comm, int key, void *attribute, void *state) {
@@ -188,13 +203,13 @@ static const struct {
 } programs[] = {
     {"chain", chain},   {"late-receiver", late_receiver}, {"collective", collective}, {"polls", polls},
     {"many", many},     {"endless", endless},             {"hang", hang},             {"killed", killed},
-    {"paused", paused}, {"threads", threads},             {"manners", manners},
+    {"paused", paused}, {"threads", threads},             {"manners", manners},       {"clock-thread", clock_thread},
 };
 
 int main(int argc, char **argv) {
     for (size_t index = 0; argc == 2 && index < sizeof programs / sizeof *programs; index++) {
         if (strcmp(argv[1], programs[index].name) == 0) {
-            int level = programs[index].run == threads ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE;
+            int level = programs[index].run == threads ? MPI_THREAD_MULTIPLE : MPI_THREAD_FUNNELED;
             MPI_Init_thread(&argc, &argv, level, &level);
             MPI_Comm_rank(WORLD, &rank);
             MPI_Comm_size(WORLD, &size);

@@ -140,6 +140,11 @@ pub struct Advice {
     pub remedy: String,
 }
 
+/// Nearly all the time of such a function lies outside the span that is profiled.
+pub fn starts_or_ends_mpi(function: &str) -> bool {
+    ["MPI_Init", "MPI_Init_thread", "MPI_Finalize", "MPI_Session_init", "MPI_Session_finalize"].contains(&function)
+}
+
 /// `MPI_Send at solver.c:19 in exchange`.
 pub fn call_name(function: &str, path: &[Location]) -> String {
     match path.first() {

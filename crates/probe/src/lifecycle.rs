@@ -1,7 +1,10 @@
 //! Starting the probe, and the calls that begin and end a process's use of MPI.
 
 use std::cell::UnsafeCell;
+use std::fs::File;
 use std::mem::MaybeUninit;
+use std::os::fd::{AsRawFd, FromRawFd, IntoRawFd};
+use std::os::unix::fs::MetadataExt;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, Once, PoisonError};
 use std::time::SystemTime;
@@ -90,6 +93,11 @@ fn set_up() -> Result<(), String> {
     check::set_up(&mpi, segment, annex);
     let identity = identify(&mpi);
     segment.identity.write(&identity);
+    segment
+        .lifeline
+        .iter()
+        .zip(lifeline().unwrap_or_default())
+        .for_each(|(room, number)| room.store(number, Ordering::Relaxed));
     segment.other_queries.store(EARLY_QUERIES.load(Ordering::Relaxed), Ordering::Relaxed);
     *standing() = Some(Standing { identity, ..Standing::default() });
     pending.publish().map_err(|error| format!("its recording cannot be handed to the agent: {error}"))?;
@@ -109,6 +117,20 @@ fn set_up() -> Result<(), String> {
     thread::take_ownership();
     IS_SET_UP.store(true, Ordering::Release);
     Ok(())
+}
+
+/// Hydra kills a job as soon as one rank's connection to it closes, and another rank may then finish dying first.
+/// The kernel closes higher descriptors first, so this pipe shows the agent the true order.
+fn lifeline() -> Option<[u64; 2]> {
+    let connection: i32 = std::env::var("PMI_FD").ok()?.parse().ok()?;
+    let (_, writer) = std::io::pipe().ok()?;
+    // SAFETY: the pipe is open, and its copy has no other owner.
+    let line = unsafe {
+        let copy = libc::fcntl(writer.as_raw_fd(), libc::F_DUPFD_CLOEXEC, connection.saturating_add(1));
+        (copy >= 0).then(|| File::from_raw_fd(copy))?
+    };
+    let inode = line.metadata().ok()?.ino();
+    Some([line.into_raw_fd() as u64, inode])
 }
 
 /// The child shares the segment, which must keep describing its parent.

@@ -10,7 +10,7 @@ use record::{Gap, Wait};
 use stacks::python::Lines;
 
 use crate::entry::{Entry, Nesting};
-use crate::hooks::Inquiry;
+use crate::hooks::Query;
 use crate::library::{Mpi, element};
 use crate::loader;
 use crate::recorder::{Call, Recorder};
@@ -40,6 +40,11 @@ pub trait Hook {
 
     /// Whether the call, as far as is known by now, changes nothing: a query, or a poll that has not succeeded.
     fn is_idle(&self) -> bool {
+        false
+    }
+
+    /// Whether the call says nothing of which threads use MPI.
+    fn is_allowed_anywhere(&self) -> bool {
         false
     }
 }
@@ -144,6 +149,9 @@ unsafe fn record<H: Hook>(
             is_traced = is_traced && (slot == USUAL_SLOT || recorder.traces(slot));
             let mut call = recorder.enter(mpi, slot, site, standing != Standing::Uncounted);
             call.is_traced = is_traced;
+            if slot != USUAL_SLOT && !hook.is_allowed_anywhere() {
+                call.thread_slot().only_asks = 0;
+            }
             call.trace_entry(hook.is_idle());
             wait = hook.before(&mut call);
             call.thread_slot().wait = wait as u8;
@@ -193,12 +201,12 @@ pub unsafe fn query<T: Copy + Default>(entry: Entry, frame: *const usize, forwar
         let segment = thread.probe().segment;
         if thread.probe().pages.is_some() {
             let result = Cell::default();
-            let forward = |_: &mut Inquiry| {
+            let forward = |_: &mut Query| {
                 result.set(forward());
                 0
             };
             // SAFETY: the contracts are the same.
-            unsafe { intercept(entry, frame, &mut Inquiry, &forward) };
+            unsafe { intercept(entry, frame, &mut Query, &forward) };
             return result.get();
         }
         if Thread::is_owner() {

@@ -17,7 +17,7 @@ use crate::job::{self, Job, MPIS, OPEN_MPI, Tool};
 const EZTRACE_FEWER_STEPS: u64 = 10;
 
 /// Workloads beside those of the targets: a description, the name in workload.c, steps, and calls in a step.
-const OTHER_WORKLOADS: [(&str, &str, u64, u64); 6] = [
+pub const OTHER_WORKLOADS: [(&str, &str, u64, u64); 6] = [
     ("collectives", "collectives", 10_000_000, 3),
     ("nonblocking halo exchange", "halo", 800_000, 13),
     ("40 frames deep", "deep-stack", 4_000_000, 3),
@@ -26,16 +26,19 @@ const OTHER_WORKLOADS: [(&str, &str, u64, u64); 6] = [
     ("two threads", "two-threads", 1_000_000, 6),
 ];
 
-struct Bench<'a> {
-    mpiscope: &'a Path,
-    repeats: usize,
-    filter: &'a str,
+pub const HEADING: &str =
+    "| measure | native | mpiscope | EZTrace | result | target | met |\n|---|---|---|---|---|---|---|";
+
+pub struct Bench<'a> {
+    pub mpiscope: Tool<'a>,
+    pub repeats: usize,
+    pub filter: &'a str,
 }
 
 /// A value for native, mpiscope and EZTrace, in that order.
 type Figures = [f64; 3];
 
-struct Row {
+pub struct Row {
     cells: [String; 3],
     result: f64,
     target: Option<f64>,
@@ -44,8 +47,8 @@ struct Row {
 }
 
 pub fn run(mpiscope: &Path, repeats: usize, filter: &str) -> Result<()> {
-    let bench = Bench { mpiscope, repeats, filter };
-    println!("| measure | native | mpiscope | EZTrace | result | target | met |\n|---|---|---|---|---|---|---|");
+    let bench = Bench { mpiscope: Tool::Mpiscope { binary: mpiscope, flags: &[] }, repeats, filter };
+    println!("{HEADING}");
     for mpi in MPIS {
         let folder = tempfile::tempdir()?;
         let c = job::compile(mpi, "crates/xtask/programs/workload.c", folder.path())?;
@@ -73,23 +76,25 @@ pub fn run(mpiscope: &Path, repeats: usize, filter: &str) -> Result<()> {
                 let script = job::in_project("crates/xtask/programs/workload.py").display().to_string();
                 bench.per_call(|steps| alone("/usr/bin/python3", &script, steps), 1_000_000, 3, None)
             })?;
-            bench.row("8-byte ping-pong, openmpi", || bench.slowdown(&workload(&c, "ping-pong", 5_000_000), 1.15))?;
-            bench.row("LAMMPS, openmpi", || bench.slowdown(&job::lammps(6_000)?, 1.01))?;
+            bench.row("8-byte ping-pong, openmpi", || {
+                bench.slowdown(&workload(&c, "ping-pong", 5_000_000), Some(1.15))
+            })?;
+            bench.row("LAMMPS, openmpi", || bench.slowdown(&job::lammps(6_000)?, Some(1.01)))?;
         }
         bench.row(&format!("start-up and exit, {mpi}"), || bench.start_up(&workload(&c, "null", 0)))?;
         bench.row(&format!("memory per rank, {mpi}"), || bench.memory(&workload(&c, "memory", 100_000)))?;
         bench.row(&format!("proven deadlock to report, {mpi}"), || {
-            bench.time_to_report(&workload(&c, "receive-first", 100_000), 0.5)
+            bench.time_to_report(mpiscope, &workload(&c, "receive-first", 100_000), 0.5)
         })?;
         bench.row(&format!("cycle of sends to report, {mpi}"), || {
-            bench.time_to_report(&workload(&c, "send-first", 100_000), 3.0)
+            bench.time_to_report(mpiscope, &workload(&c, "send-first", 100_000), 3.0)
         })?;
     }
     Ok(())
 }
 
 impl Bench<'_> {
-    fn row(&self, name: &str, measure: impl FnOnce() -> Result<Row>) -> Result<()> {
+    pub fn row(&self, name: &str, measure: impl FnOnce() -> Result<Row>) -> Result<()> {
         if name.contains(self.filter) {
             let Row { cells, result, target, unit } = measure().with_context(|| name.to_owned())?;
             let judge = |target| format!("{target} | {}", if result <= target { "yes" } else { "**no**" });
@@ -100,7 +105,7 @@ impl Bench<'_> {
     }
 
     fn tools(&self) -> [Tool<'_>; 3] {
-        [Tool::Native, Tool::Mpiscope { binary: self.mpiscope, flags: &[] }, Tool::EzTrace]
+        [Tool::Native, self.mpiscope, Tool::EzTrace]
     }
 
     /// The least of each tool's values. `measure` gets the tool and its index.
@@ -115,7 +120,13 @@ impl Bench<'_> {
     }
 
     /// The time of a long run less that of an empty one, for each call.
-    fn per_call(&self, job: impl Fn(u64) -> Job, steps: u64, calls_per_step: u64, target: Option<f64>) -> Result<Row> {
+    pub fn per_call(
+        &self,
+        job: impl Fn(u64) -> Job,
+        steps: u64,
+        calls_per_step: u64,
+        target: Option<f64>,
+    ) -> Result<Row> {
         let steps = [steps, steps, steps / EZTRACE_FEWER_STEPS];
         let long = self.in_turns(|tool, index| seconds(&job(steps[index]), tool))?;
         let empty = self.in_turns(|tool, _| seconds(&job(0), tool))?;
@@ -126,14 +137,9 @@ impl Bench<'_> {
         Ok(Row { cells: added(nanoseconds, "ns"), result, target, unit: "of EZTrace's" })
     }
 
-    fn slowdown(&self, job: &Job, target: f64) -> Result<Row> {
+    pub fn slowdown(&self, job: &Job, target: Option<f64>) -> Result<Row> {
         let times = self.in_turns(|tool, _| seconds(job, tool))?;
-        Ok(Row {
-            cells: times.map(|time| format!("{time:.2} s")),
-            result: times[1] / times[0],
-            target: Some(target),
-            unit: "x",
-        })
+        Ok(Row { cells: times.map(|time| format!("{time:.2} s")), result: times[1] / times[0], target, unit: "x" })
     }
 
     fn start_up(&self, job: &Job) -> Result<Row> {
@@ -149,8 +155,8 @@ impl Bench<'_> {
         Ok(Row { cells: added(sizes, "MiB"), result: sizes[1] - sizes[0], target: Some(8.0), unit: "MiB" })
     }
 
-    fn time_to_report(&self, job: &Job, target: f64) -> Result<Row> {
-        let tool = Tool::Mpiscope { binary: self.mpiscope, flags: &["--on-hang", "kill"] };
+    fn time_to_report(&self, binary: &Path, job: &Job, target: f64) -> Result<Row> {
+        let tool = Tool::Mpiscope { binary, flags: &["--on-hang", "kill"] };
         let result = median((0..self.repeats).map(|_| seconds_to_verdict(job, tool)).collect::<Result<_>>()?);
         Ok(Row {
             cells: ["hangs".into(), format!("{result:.2} s"), "hangs".into()],

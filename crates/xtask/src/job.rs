@@ -26,6 +26,11 @@ pub enum Tool<'a> {
         binary: &'a Path,
         flags: &'a [&'a str],
     },
+    /// And for `mpiscope trace`.
+    Trace {
+        binary: &'a Path,
+        flags: &'a [&'a str],
+    },
     EzTrace,
 }
 
@@ -55,8 +60,12 @@ impl Job {
         }
         let mut command = Command::new("timeout");
         command.args(["--foreground", "--kill-after=10", TIME_LIMIT]);
-        if let Tool::Mpiscope { binary, flags } | Tool::Check { binary, flags } = tool {
-            let mode = if matches!(tool, Tool::Check { .. }) { "check" } else { "run" };
+        if let Tool::Mpiscope { binary, flags } | Tool::Check { binary, flags } | Tool::Trace { binary, flags } = tool {
+            let mode = match tool {
+                Tool::Check { .. } => "check",
+                Tool::Trace { .. } => "trace",
+                _ => "run",
+            };
             command.arg(binary).args([mode, "--out", "run"]).args(flags).arg("--");
         }
         command.arg(format!("mpirun.{}", self.mpi)).args(["-n", &self.ranks.to_string()]);

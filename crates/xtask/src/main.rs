@@ -7,6 +7,7 @@ mod check_bench;
 mod job;
 mod scale;
 mod synthesize;
+mod trace_bench;
 
 use std::path::PathBuf;
 
@@ -22,26 +23,24 @@ struct Arguments {
     task: Task,
 }
 
+#[derive(clap::Args)]
+struct Rows {
+    /// How often each run is repeated.
+    #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u16).range(1..))]
+    repeats: u16,
+    /// Only the rows whose name contains this.
+    #[arg(default_value = "")]
+    filter: String,
+}
+
 #[derive(Subcommand)]
 enum Task {
     /// Measures mpiscope's costs beside native and EZTrace runs, and prints a Markdown table.
-    Bench {
-        /// How often each run is repeated.
-        #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u16).range(1..))]
-        repeats: u16,
-        /// Only the rows whose name contains this.
-        #[arg(default_value = "")]
-        filter: String,
-    },
+    Bench(Rows),
     /// Measures `check` beside native runs, and its replay alone.
-    BenchCheck {
-        /// How often each run is repeated.
-        #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u16).range(1..))]
-        repeats: u16,
-        /// Only the rows whose name contains this.
-        #[arg(default_value = "")]
-        filter: String,
-    },
+    BenchCheck(Rows),
+    /// Measures `trace` beside native and EZTrace runs, the size of its traces, and `profile`.
+    BenchTrace(Rows),
     /// Measures `report` on up to 65,536 ranks, and the agent of a full node.
     Scale {
         #[arg(long)]
@@ -71,8 +70,9 @@ fn main() -> Result<()> {
     let arguments = Arguments::parse();
     let mpiscope = std::path::absolute(arguments.mpiscope)?;
     match arguments.task {
-        Task::Bench { repeats, filter } => bench::run(&mpiscope, repeats.into(), &filter),
-        Task::BenchCheck { repeats, filter } => check_bench::run(&mpiscope, repeats.into(), &filter),
+        Task::Bench(Rows { repeats, filter }) => bench::run(&mpiscope, repeats.into(), &filter),
+        Task::BenchTrace(Rows { repeats, filter }) => trace_bench::run(&mpiscope, repeats.into(), &filter),
+        Task::BenchCheck(Rows { repeats, filter }) => check_bench::run(&mpiscope, repeats.into(), &filter),
         Task::Scale { only, keep } => scale::run(&mpiscope, only, keep),
         Task::Synthesize { folder, shape } => synthesize::write(&folder, &shape),
         Task::TestApps { mpi4py, filter } => apps::run(&mpiscope, &std::path::absolute(mpi4py)?, &filter),

@@ -111,8 +111,8 @@ impl NodeWatch {
     pub fn step(&mut self, rung: bool) -> bool {
         let earlier = self.last_step.replace(Instant::now());
         self.now += earlier.map_or(Duration::ZERO, |earlier| earlier.elapsed().min(LONGEST_TICK));
-        for (at, pid) in (node::now()..).zip(self.exits.gone(self.ranks.len())) {
-            self.ranks.values_mut().filter(|rank| rank.id.pid == pid).for_each(|rank| rank.mark_gone(at));
+        for (at, (pid, stage)) in (node::now()..).zip(self.exits.gone(self.ranks.len())) {
+            self.ranks.values_mut().filter(|rank| rank.id.pid == pid).for_each(|rank| rank.reach(stage, at));
         }
         let unscanned = self.last_scan.map(|last| last.elapsed()).filter(|&time| time < SCAN_PERIOD && !rung);
         if unscanned.is_none_or(|time| !self.shelf.is_untouched_for(time + FILE_TIME_GRAIN)) {

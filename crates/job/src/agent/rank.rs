@@ -13,8 +13,11 @@ use record::trace::Pages;
 use record::{Life, Process, Stacks, Watch};
 
 use super::call_log::CallLog;
-use super::exits::Exits;
+use super::exits::{Exits, Stage};
 use super::traces::RankTrace;
+
+/// In nanoseconds. A process that lives longer has only closed its lifeline.
+const LONGEST_DEATH: u64 = 1_000_000_000;
 
 /// Which of the coordinator's thresholds a rank has passed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -41,6 +44,8 @@ pub struct Rank {
     reader: Reader,
     /// While this is there, [`Exits`] tells when the process goes.
     exit: Option<OwnedFd>,
+    _lifeline: Option<OwnedFd>,
+    dying_since: Option<u64>,
     pulse: Pulse,
     found: Duration,
     changed: Duration,
@@ -80,6 +85,8 @@ impl Rank {
             told: None,
             calls: CallLog::default(),
             trace,
+            _lifeline: exits.follow_lifeline(id.pid, reader.lifeline()),
+            dying_since: None,
             reader,
             exit,
             pulse,
@@ -103,6 +110,15 @@ impl Rank {
 
     pub fn is_gone(&self) -> bool {
         matches!(self.life, Life::Gone { .. })
+    }
+
+    pub fn reach(&mut self, stage: Stage, at: u64) {
+        match stage {
+            Stage::Dying => self.dying_since = Some(at),
+            Stage::Gone => {
+                self.mark_gone(self.dying_since.filter(|&since| at.abs_diff(since) < LONGEST_DEATH).unwrap_or(at))
+            }
+        }
     }
 
     pub fn mark_gone(&mut self, at: u64) {

@@ -16,4 +16,5 @@ mod puppet;
 mod robustness;
 mod signals;
 mod support;
+mod trace;
 mod unobservable;

@@ -20,6 +20,23 @@ impl Hook for Inquiry {
     }
 }
 
+/// One of the questions that any thread may ask at any time. Only a trace records them.
+pub struct Query;
+
+impl Hook for Query {
+    fn before(&mut self, _: &mut Call) -> Wait {
+        Wait::Local
+    }
+
+    fn is_idle(&self) -> bool {
+        true
+    }
+
+    fn is_allowed_anywhere(&self) -> bool {
+        true
+    }
+}
+
 /// Any other call, with what it waits for.
 pub struct Other(pub Wait);
 

@@ -97,7 +97,8 @@ impl Recorder {
         };
         // SAFETY: the call takes no argument.
         let tid = unsafe { libc::syscall(libc::SYS_gettid) } as u32;
-        (self.tables.threads[index].tid, self.tables.threads[index].depth) = (tid, depth);
+        let slot = &mut self.tables.threads[index];
+        (slot.tid, slot.depth, slot.only_asks) = (tid, depth, u16::from(index != crate::thread::USUAL_SLOT));
         self.tables.counters.threads = self.tables.counters.threads.max(index as u32 + 1);
         self.tracer.seat(index, outer);
         index

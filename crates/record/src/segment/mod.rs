@@ -11,7 +11,7 @@ use std::fs::File;
 use std::io;
 use std::os::fd::AsRawFd;
 use std::ptr::NonNull;
-use std::sync::atomic::{AtomicU8, AtomicU32, AtomicUsize, Ordering, fence};
+use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64, AtomicUsize, Ordering, fence};
 
 use serde::{Deserialize, Serialize};
 
@@ -35,6 +35,8 @@ pub struct Segment {
     pub own_queries: AtomicUsize,
     pub other_queries: AtomicUsize,
     gaps: AtomicU32,
+    /// The descriptor and the inode of a pipe that closes as the process dies, if it has one.
+    pub lifeline: [AtomicU64; 2],
     pub tables: UnsafeCell<Tables>,
     pub identity: Letter<Identity, { 16 << 10 }>,
     pub mailbox: Mailbox,

@@ -73,6 +73,10 @@ impl Reader {
         self.mapping.pages()
     }
 
+    pub fn lifeline(&self) -> [u64; 2] {
+        self.segment().lifeline.each_ref().map(|number| number.load(Ordering::Relaxed))
+    }
+
     pub fn mailbox(&self) -> &Mailbox {
         &self.segment().mailbox
     }
@@ -253,7 +257,8 @@ impl TablesCopy {
         let is_innermost = |thread: &ThreadSlot| {
             thread.tid != 0 && self.threads.iter().all(|other| other.tid != thread.tid || other.depth <= thread.depth)
         };
-        let live_threads = || self.threads.iter().enumerate().filter(|(_, thread)| is_innermost(thread));
+        let live_threads =
+            || self.threads.iter().enumerate().filter(|(_, thread)| thread.only_asks == 0 && is_innermost(thread));
 
         // Each with the slot of the thread whose blocking call it belongs to.
         let mut slots: Vec<(Option<usize>, &OperationSlot)> = Vec::new();

@@ -85,7 +85,9 @@ pub struct ThreadSlot {
     /// The handles that the call waits for; they may be more than are kept.
     pub awaited_count: u32,
     /// A call from a callback of MPI's takes a slot of its own, one deeper.
-    pub depth: u32,
+    pub depth: u16,
+    /// The thread has its slot only because a trace shows calls such as `MPI_Wtime`.
+    pub only_asks: u16,
     /// A blocking call's operations.
     pub own: [OperationSlot; 2],
 }

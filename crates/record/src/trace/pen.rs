@@ -16,6 +16,8 @@ const CALL_MARGIN: u32 = 1024;
 const POLL_SITES: usize = 8;
 /// A shorter pause between two polls is the loop's own cost, and counts as time in MPI. In ticks: about 1 µs.
 const SPIN: u64 = 2 << 10;
+/// After so many such pauses in a row, a long one means that the thread lost its core.
+const SPINNING: u32 = 1000;
 /// A run of polls is written out after about a second, so that it shows while it lasts.
 const LONGEST_RUN: u64 = 2 << 30;
 
@@ -39,6 +41,7 @@ pub(super) struct Lane {
     held: u8,
     poll_sites: u8,
     held_site: u16,
+    spins: u32,
     held_since: u64,
     /// The event bytes of earlier pages.
     offset: u64,
@@ -216,7 +219,9 @@ impl Pen<'_> {
         let is_due = ticks.wrapping_sub(self.lane.polls_begin) > LONGEST_RUN;
         let index = known.filter(|_| !is_due).unwrap_or_else(|| self.copy().add_poll_site(is_due));
         let lane = &mut *self.lane;
-        let since = if entered.wrapping_sub(lane.polls_end) < SPIN { lane.polls_end } else { entered };
+        let is_spin = entered.wrapping_sub(lane.polls_end) < SPIN;
+        let since = if is_spin || lane.spins >= SPINNING { lane.polls_end } else { entered };
+        lane.spins = if is_spin { lane.spins.saturating_add(1) } else { 0 };
         let polls = &mut lane.polls[index % POLL_SITES];
         (polls.count, polls.ticks) = (polls.count + 1, polls.ticks + ticks.saturating_sub(since));
         (lane.polls_end, lane.held) = (ticks, NOT_HELD);
@@ -229,7 +234,7 @@ impl Pen<'_> {
         }
         let (index, lane) = (usize::from(self.lane.poll_sites), self.lane);
         if index == 0 {
-            (lane.polls_begin, lane.polls_end) = (lane.held_since, lane.held_since);
+            (lane.polls_begin, lane.polls_end, lane.spins) = (lane.held_since, lane.held_since, 0);
         }
         lane.polls[index] = Polls { site: lane.held_site.into(), count: 0, ticks: 0 };
         lane.poll_sites += 1;

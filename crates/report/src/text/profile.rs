@@ -1,6 +1,6 @@
 //! The profile on one screen.
 
-use finding::profile::{CallTime, Profile, RankTime, call_name};
+use finding::profile::{CallTime, Profile, RankTime, call_name, starts_or_ends_mpi};
 use finding::{byte_size, counted, grouped, percent, time_span};
 
 use super::page::{BOLD, FAINT, Limits, PLAIN, Page, SCREEN_COLUMNS, SCREEN_ROWS};
@@ -107,8 +107,7 @@ fn write_ranks(page: &mut Page, all: &[RankTime], rows: usize) {
 fn write_calls(page: &mut Page, title: &str, all: &[CallTime], rows: usize) {
     row(page, BOLD, &["share", "time", "waiting", "calls", "data"].map(String::from), title);
     let is_full = page.is_full_report();
-    // Nearly all of their time is shutdown, which has no share.
-    let is_shown = |calls: &&CallTime| is_full || calls.share > 0.0 && !calls.function.ends_with("inalize");
+    let is_shown = |calls: &&CallTime| is_full || !starts_or_ends_mpi(&calls.function);
     for calls in all.iter().filter(is_shown).take(rows) {
         let mut name = call_name(&calls.function, &calls.path);
         if let Some(callers @ [_, ..]) = calls.path.get(1..) {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use finding::profile::{Advice, CallTime, Profile, call_name};
+use finding::profile::{Advice, CallTime, Profile, call_name, starts_or_ends_mpi};
 use finding::{Ranks, byte_size, counted, percent, time_span};
 
 use super::{Lost, Sums, seconds, share, waited};
@@ -17,8 +17,10 @@ const SMALL_BYTES: u64 = 4 << 10;
 pub(super) fn advise(sums: &Sums, profile: &Profile) -> Vec<Advice> {
     let mut by_code = BTreeMap::<Code, Vec<(Rank, &Lost)>>::new();
     sums.waits.by_cause.iter().for_each(|(&(rank, code), lost)| by_code.entry(code).or_default().push((rank, lost)));
+    by_code.retain(|code, _| !matches!(*code, Code::In(site) if starts_or_ends_mpi(sums.trace.function(site))));
+    let sites = profile.by_site.iter().filter(|site| !starts_or_ends_mpi(&site.function));
     let delays = by_code.iter().map(|(&code, ranks)| delay(sums, profile, code, ranks));
-    let mut advice: Vec<Advice> = delays.chain(profile.by_site.iter().map(|site| cost(profile, site))).collect();
+    let mut advice: Vec<Advice> = delays.chain(sites.map(|site| cost(profile, site))).collect();
     advice.sort_by(|a, b| b.seconds.total_cmp(&a.seconds));
     let worthwhile = advice.partition_point(|advice| advice.seconds > WORTHWHILE * profile.total_seconds);
     let is_told = |spot: &Advice| advice[..worthwhile].iter().any(|told| told.location == spot.location);
@@ -65,7 +67,7 @@ fn cost(profile: &Profile, site: &CallTime) -> Advice {
             "most are polls that find nothing: poll less often, or wait instead"
         }
         () if each > SMALL_BYTES => "move less data, or overlap it with computing",
-        () if seconds > 1e-4 * site.calls as f64 => {
+        () if seconds > 1e-3 * site.calls as f64 => {
             "it is slow for so little data: check that each rank has a core, and that its partner is inside MPI"
         }
         () if is_collective => "call it less often, combine several values in one call, or use its nonblocking form",

@@ -49,8 +49,8 @@ pub struct Unplaced {
     pub lane: LaneIndex,
     pub envelope: Envelope,
     pub posted: Option<Stamp>,
-    /// Its completion has been looked for ahead.
-    pub was_sought: bool,
+    /// Later receives have been placed without knowing what this one took.
+    pub is_doubted: bool,
 }
 
 #[derive(Default)]

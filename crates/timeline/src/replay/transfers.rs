@@ -55,6 +55,8 @@ struct Transfer {
     begun: [Option<Stamp>; 2],
     received: Option<Stamp>,
     bytes: u64,
+    /// The receive may belong to a neighbouring send.
+    is_doubted: bool,
     /// The next in its channel's queue, or among the vacant ones.
     next: Id,
 }
@@ -114,6 +116,10 @@ impl Transfers {
         id
     }
 
+    pub fn doubt(&mut self, id: Id) {
+        self.all[id as usize].is_doubted = true;
+    }
+
     #[cold]
     fn sweep(&mut self) {
         self.queues.retain(|_, queue| queue.first != 0);
@@ -124,7 +130,7 @@ impl Transfers {
     #[inline(always)]
     pub fn partner(&self, id: Id, side: Side) -> Option<Option<Stamp>> {
         let (transfer, other) = (&self.all[id as usize], side.other() as usize);
-        (transfer.states[other] != State::Absent).then_some(transfer.begun[other])
+        (transfer.states[other] != State::Absent).then_some(transfer.begun[other].filter(|_| !transfer.is_doubted))
     }
 
     /// The same for the send that a probe finds.
@@ -138,7 +144,7 @@ impl Transfers {
         let transfer = &mut self.all[id as usize];
         transfer.states[side as usize] = State::Ended;
         if side == Side::Receive {
-            transfer.received = stamp;
+            transfer.received = stamp.filter(|_| !transfer.is_doubted);
         }
         self.tell(id, listener);
         let transfer = &mut self.all[id as usize];

@@ -154,9 +154,19 @@ impl<'a> Walker<'a> {
     }
 
     #[inline(always)]
-    fn place<L: Listener>(&self, shared: &mut Shared<L>, envelope: Envelope, posted: Option<Stamp>) -> Pending {
+    fn place<L: Listener>(
+        &self,
+        shared: &mut Shared<L>,
+        envelope: Envelope,
+        posted: Option<Stamp>,
+        is_doubted: bool,
+    ) -> Pending {
         let Some(channel) = self.channel(shared.trace, envelope) else { return Pending::Nothing };
-        Pending::Transfer(shared.transfers.begin(channel, Side::Receive, posted, 0), Side::Receive)
+        let id = shared.transfers.begin(channel, Side::Receive, posted, 0);
+        if is_doubted {
+            shared.transfers.doubt(id);
+        }
+        Pending::Transfer(id, Side::Receive)
     }
 
     #[inline(always)]
@@ -171,45 +181,50 @@ impl<'a> Walker<'a> {
         let unplaced = &mut shared.requests[self.rank as usize].unplaced;
         if envelope.is_wild() || unplaced.iter().any(|earlier| earlier.envelope.overlaps(envelope)) {
             if ![BLOCKING, UNTRACKED].contains(&request) {
-                unplaced.push_back(Unplaced { request, lane: self.lane, envelope, posted, was_sought: false });
+                unplaced.push_back(Unplaced { request, lane: self.lane, envelope, posted, is_doubted: false });
                 return Pending::Unplaced;
             }
             let earlier = unplaced.len();
-            self.place_earlier(shared, batch, envelope, earlier);
+            return self.place_after(shared, batch, envelope, posted, earlier);
         }
-        self.place(shared, envelope, posted)
+        self.place(shared, envelope, posted, false)
     }
 
     /// A message has gone to a receive, so each of the earlier ones that it fits has one already. Those that have
-    /// theirs from the same channel take their places there.
+    /// theirs from the same channel take their places there first.
     #[inline(never)]
-    fn place_earlier<L: Listener>(
+    fn place_after<L: Listener>(
         &self,
         shared: &mut Shared<L>,
         batch: &Batch,
         envelope: Envelope,
+        posted: Option<Stamp>,
         mut earlier: usize,
-    ) {
-        let mut index = 0;
+    ) -> Pending {
+        let (mut index, mut is_doubted) = (0, false);
         while index < earlier && !envelope.is_wild() {
             let unplaced = &mut shared.requests[self.rank as usize].unplaced;
             let receive = &mut unplaced[index];
-            if receive.envelope.is_wild() && receive.envelope.overlaps(envelope) && !receive.was_sought {
-                receive.was_sought = true;
-                if let Some(Outcome::Matched(source, tag)) = self.look_ahead(batch, receive.request) {
+            if receive.envelope.is_wild() && receive.envelope.overlaps(envelope) {
+                if !receive.is_doubted
+                    && let Some(Outcome::Matched(source, tag)) = self.look_ahead(batch, receive.request)
+                {
                     receive.envelope = Envelope { source, tag, ..receive.envelope };
+                } else {
+                    (receive.is_doubted, is_doubted) = (true, true);
                 }
             }
             if receive.envelope == envelope {
                 let receive = *receive;
                 unplaced.remove(index);
-                let pending = self.place(shared, envelope, receive.posted);
+                let pending = self.place(shared, envelope, receive.posted, is_doubted);
                 shared.requests[self.rank as usize].place(&receive, pending);
                 earlier -= 1;
             } else {
                 index += 1;
             }
         }
+        self.place(shared, envelope, posted, is_doubted)
     }
 
     fn look_ahead(&self, batch: &Batch, request: Request) -> Option<Outcome> {
@@ -221,7 +236,10 @@ impl<'a> Walker<'a> {
         };
         within(batch, self.next).or_else(|| {
             let (mut cursor, mut ahead) = (self.cursor.clone(), Batch::default());
-            (0..LOOK_AHEAD).map_while(|_| cursor.read(&mut ahead).then(|| within(&ahead, 0))).flatten().next()
+            (0..LOOK_AHEAD)
+                .map_while(|_| (cursor.read(&mut ahead) && !cursor.has_skipped()).then(|| within(&ahead, 0)))
+                .flatten()
+                .next()
         })
     }
 
@@ -257,8 +275,11 @@ impl<'a> Walker<'a> {
             Outcome::Cancelled => return Pending::Nothing,
             Outcome::Done | Outcome::Forgotten => receive.envelope,
         };
-        self.place_earlier(shared, batch, envelope, index);
-        self.place(shared, envelope, receive.posted)
+        let pending = self.place_after(shared, batch, envelope, receive.posted, index);
+        if let (Pending::Transfer(id, _), true) = (pending, receive.is_doubted) {
+            shared.transfers.doubt(id);
+        }
+        pending
     }
 
     /// False if it must wait for partners that may yet come.
