@@ -36,6 +36,18 @@ need_python_tools() {
     PATH="$tools_folder/bin:$PATH"
 }
 
+# Installs the tools that package.json names, and puts them on the PATH. They need Node.js 20.
+need_node_tools() {
+    command -v npm >/dev/null || need_packages npm
+    [[ node_modules/.package-lock.json -nt package-lock.json ]] || npm ci --silent --ignore-scripts --no-audit --no-fund
+    PATH="$PWD/node_modules/.bin:$PATH"
+}
+
+need_browser() {
+    need_node_tools
+    command -v "${CHROMIUM:-chromium}" >/dev/null || need_packages chromium fonts-dejavu-core
+}
+
 # Runs a task of crates/xtask on a release build.
 xtask() {
     cargo build --locked --release --package mpiscope

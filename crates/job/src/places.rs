@@ -29,6 +29,11 @@ fn cache() -> io::Result<PathBuf> {
     private_in(&base, "mpiscope")
 }
 
+/// Where `view` keeps its indexes.
+pub fn view_cache() -> io::Result<PathBuf> {
+    private_in(&cache()?, "view")
+}
+
 fn temporary() -> io::Result<PathBuf> {
     // SAFETY: it has no arguments and cannot fail.
     private_in(&std::path::absolute(std::env::temp_dir())?, &format!("mpiscope-{}", unsafe { libc::geteuid() }))

@@ -16,6 +16,7 @@ mod run;
 mod status;
 mod trace;
 mod traced;
+mod view;
 mod visit;
 
 use std::process::ExitCode;
@@ -47,6 +48,8 @@ enum Command {
     Report(visit::ReportArguments),
     /// Show where a traced job's time went, and what to fix
     Profile(profile::Arguments),
+    /// Show a traced job's timeline in a browser
+    View(view::Arguments),
     /// Show what each rank of a live run is doing
     Status(status::Arguments),
     /// Report what each rank is doing, then end the job
@@ -103,6 +106,7 @@ fn main() -> ExitCode {
         Command::Exec(arguments) => run::exec(arguments),
         Command::Report(arguments) => visit::report(arguments).map(done),
         Command::Profile(arguments) => profile::profile(arguments).map(done),
+        Command::View(arguments) => view::view(arguments).map(done),
         Command::Status(arguments) => status::status(arguments).map(done),
         Command::Stop(arguments) => visit::stop(arguments).map(done),
         Command::Dump(arguments) => export::dump(arguments).map(done),

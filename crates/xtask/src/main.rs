@@ -8,6 +8,7 @@ mod job;
 mod scale;
 mod synthesize;
 mod trace_bench;
+mod view_bench;
 
 use std::path::PathBuf;
 
@@ -55,6 +56,12 @@ enum Task {
         #[command(flatten)]
         shape: synthesize::Shape,
     },
+    /// Measures `view` in a browser, on large synthetic traces.
+    BenchView {
+        /// Only the traces whose name contains this.
+        #[arg(default_value = "")]
+        filter: String,
+    },
     /// Checks that real applications give the same results under mpiscope, and get no error.
     TestApps {
         /// Holds mpi4py's source in `source`, builds of it in `openmpi` and `mpich`, and PyPI's in `wheel`.
@@ -75,6 +82,7 @@ fn main() -> Result<()> {
         Task::BenchCheck(Rows { repeats, filter }) => check_bench::run(&mpiscope, repeats.into(), &filter),
         Task::Scale { only, keep } => scale::run(&mpiscope, only, keep),
         Task::Synthesize { folder, shape } => synthesize::write(&folder, &shape),
+        Task::BenchView { filter } => view_bench::run(&mpiscope, &filter),
         Task::TestApps { mpi4py, filter } => apps::run(&mpiscope, &std::path::absolute(mpi4py)?, &filter),
     }
 }

@@ -13,6 +13,7 @@ mod pen;
 
 pub use clock::{Anchor, Clock};
 pub use decoder::{Batch, Block, Call, CallKind, Decoder, Note};
+pub use events::{NUMBER_END, pack, unpack};
 pub use pages::{DEFINITIONS_LANE, LARGEST_STRETCH, Pages, Stretch};
 pub use pen::{Departure, Pen};
 
