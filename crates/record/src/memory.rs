@@ -22,6 +22,23 @@ pub struct Sighting {
     pub holders: Vec<Spot>,
     /// The memory was taken away while MPI still had it.
     pub loss: Option<Loss>,
+    /// Only for a datatype from `MPI_Type_create_struct`.
+    pub fields: Option<Fields>,
+}
+
+/// Where a datatype expects the members of a record. The first lies at offset 0.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Fields {
+    pub all: Vec<Field>,
+    /// The distance to the next record, if the buffer has several.
+    pub stride: Option<u64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Field {
+    pub offset: u64,
+    pub bytes: u64,
+    pub basic: Basic,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

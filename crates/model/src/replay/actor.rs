@@ -11,6 +11,7 @@ use rustc_hash::FxHashMap;
 
 use super::scope::{Route, Seat};
 use super::signatures::Patterns;
+use super::wildcards::Choices;
 use crate::Rank;
 
 /// Larger request numbers are taken for damage.
@@ -96,6 +97,8 @@ pub struct Actor {
     /// After that it may have synchronised with them that way.
     pub is_fetching: bool,
     pub has_fetched: bool,
+    /// The wildcards' matches that may have led to its next step.
+    pub follows: Choices,
     pub is_threaded: bool,
     pub is_bridged: bool,
     /// It may be ordered with other ranks by something that the replay does not follow.

@@ -46,6 +46,11 @@ pub enum Kind {
         bytes: u64,
         unit: u32,
     },
+    /// The origin of an access to a dynamic window.
+    Unattached {
+        owner: Rank,
+        range: Range<i64>,
+    },
     /// Two origins.
     Conflict {
         owner: Rank,

@@ -55,15 +55,17 @@ impl Replay {
     fn adjourn(&mut self, index: u32) {
         let scope = &mut self.scopes[index];
         let Some(meeting) = scope.meetings.pop_front() else { return };
+        let follows = meeting.arrivals.iter().fold(0, |all, one| all | self.actors[one.party.rank as usize].follows);
         for arrival in meeting.arrivals {
             let member = &mut self.scopes[index].members[arrival.place as usize];
             member.meetings -= 1;
             if let Some(memory) = &mut member.memory {
                 memory.forget_completed();
+                self.check_attachments(index, arrival.place, true);
             }
             self.in_progress -= 1;
             let actor = &mut self.actors[arrival.party.rank as usize];
-            (actor.is_fetching, actor.has_fetched) = (false, false);
+            (actor.is_fetching, actor.has_fetched, actor.follows) = (false, false, follows);
             self.complete(arrival.ticket);
         }
     }

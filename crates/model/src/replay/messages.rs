@@ -8,6 +8,7 @@ use record::{ANY_SOURCE, ANY_TAG};
 
 use super::actor::{State, Ticket};
 use super::scope::{NO_CHANNEL, Route};
+use super::wildcards::{Choice, Choices};
 use super::{Kind, Party, Replay};
 
 pub struct Message {
@@ -18,6 +19,7 @@ pub struct Message {
     pub ready_since: Option<u64>,
     /// The pattern of a probe that has found it, for which the receive that follows stands.
     pub probed_by: Option<Envelope>,
+    pub follows: Choices,
 }
 
 pub struct Receive {
@@ -36,11 +38,20 @@ pub struct Channel {
     pub receives: VecDeque<Receive>,
     /// When a message was last taken.
     pub taken: u64,
+    /// The last time that a wildcard took one, if its site has taken another since. It may explain a hang.
+    pub earlier_choice: Option<Choice>,
 }
 
 impl Channel {
     pub fn new(source: u32, destination: u32) -> Self {
-        Self { source, destination, messages: VecDeque::new(), receives: VecDeque::new(), taken: 0 }
+        Self {
+            source,
+            destination,
+            messages: VecDeque::new(),
+            receives: VecDeque::new(),
+            taken: 0,
+            earlier_choice: None,
+        }
     }
 }
 
@@ -77,8 +88,9 @@ impl Replay {
         if mode == Mode::Buffered {
             self.complete(ticket);
         }
-        let ready_since = (mode == Mode::Ready).then(|| self.actors[sender.rank as usize].heard);
-        let mut message = Message { sender, tag: envelope.tag, ticket, ready_since, probed_by: None };
+        let actor = &self.actors[sender.rank as usize];
+        let (ready_since, follows) = ((mode == Mode::Ready).then_some(actor.heard), actor.follows);
+        let mut message = Message { sender, tag: envelope.tag, ticket, ready_since, probed_by: None, follows };
         loop {
             let receives = &mut self.scopes[route.seat.scope].channels[route.channel as usize].receives;
             let Some(receive) = take_first(receives, |receive| receive.tag() == envelope.tag) else { break };
@@ -86,7 +98,7 @@ impl Replay {
             if !receive.is_probe() {
                 return self.deliver(route, message, receive);
             }
-            self.show(route, &mut message.probed_by, &message.sender, receive);
+            self.show(route, &mut message.probed_by, (&message.sender, follows), receive);
         }
         self.queue(route, message);
     }
@@ -137,7 +149,8 @@ impl Replay {
         if receive.is_probe() {
             if let Some(index) = channel.messages.iter().position(|message| message.tag == tag) {
                 let (sender, mut probed_by) = (channel.messages[index].sender.clone(), None);
-                self.show(route, &mut probed_by, &sender, receive);
+                let follows = channel.messages[index].follows;
+                self.show(route, &mut probed_by, (&sender, follows), receive);
                 self.scopes[route.seat.scope].channels[route.channel as usize].messages[index].probed_by = probed_by;
                 return;
             }
@@ -154,7 +167,14 @@ impl Replay {
     }
 
     #[cold]
-    fn show(&mut self, route: Route, probed_by: &mut Option<Envelope>, sender: &Party, probe: Receive) {
+    fn show(
+        &mut self,
+        route: Route,
+        probed_by: &mut Option<Envelope>,
+        (sender, follows): (&Party, Choices),
+        probe: Receive,
+    ) {
+        self.actors[probe.receiver.rank as usize].follows |= follows;
         *probed_by = Some(probe.envelope);
         self.note_choice(route, sender, &probe);
         self.complete(probe.ticket);
@@ -178,8 +198,21 @@ impl Replay {
             }
         }
         self.scopes[route.seat.scope].channels[route.channel as usize].taken = self.clock;
+        if self.choices != 0 {
+            self.pass_on_choices(&message, &receive);
+        }
         self.complete(message.ticket);
         self.complete(receive.ticket);
+    }
+
+    #[inline(always)]
+    fn pass_on_choices(&mut self, message: &Message, receive: &Receive) {
+        let receiver = &mut self.actors[receive.receiver.rank as usize];
+        receiver.follows |= message.follows;
+        if let Action::Send { mode: Mode::Synchronous, .. } = message.sender.action() {
+            let follows = receiver.follows;
+            self.actors[message.sender.rank as usize].follows |= follows;
+        }
     }
 
     #[inline(never)]

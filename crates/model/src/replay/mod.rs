@@ -7,6 +7,7 @@
 
 mod actor;
 mod agreement;
+mod attachments;
 mod breach;
 mod collectives;
 mod messages;
@@ -25,10 +26,12 @@ use record::log::{Action, BLOCKING, Chunk, Outcome};
 pub use actor::{Call, Party};
 pub use breach::{Breach, Breaches, Kind, Risk};
 pub use signatures::Clash;
+pub use windows::operations_differ;
 
 use self::actor::{Actor, State, Ticket};
 use self::scope::{Scopes, Seat};
 use self::signatures::Patterns;
+use self::wildcards::Choices;
 use crate::Rank;
 
 /// Steps that one rank takes before the others get a turn.
@@ -51,6 +54,8 @@ pub struct Replay {
     /// Counts steps, and so orders them.
     clock: u64,
     in_progress: u64,
+    /// How many messages receives from any source have taken.
+    choices: u32,
     /// How many actors are.
     starved: usize,
     has_given_up: bool,
@@ -102,6 +107,7 @@ impl Replay {
         self.run(None);
         if is_all {
             self.check_leftover_collectives();
+            self.check_last_attachments();
         }
     }
 
@@ -203,14 +209,16 @@ impl Replay {
             Action::Close { scope } => self.close(rank, scope),
             Action::Access(ref access) => self.access(&party, access),
             Action::Flush { scope, target, locally } => self.flush(&party, scope, target, locally),
+            Action::Attach { scope, start, end } => self.attach(&party, scope, start, Some(end)),
+            Action::Detach { scope, start } => self.attach(&party, scope, start, None),
             Action::Doubt { scope } => {
                 if let Some(seat) = actor.seats.get(&scope) {
                     self.scopes[seat.scope].is_doubted = true;
                     self.breaches.excuse_truncations(rank, scope);
                 }
             }
-            Action::Threaded => (actor.is_threaded, actor.is_opaque) = (true, true),
-            Action::Unlogged => (actor.is_bridged, actor.is_opaque) = (true, true),
+            Action::Threaded => (actor.is_threaded, actor.is_opaque, actor.follows) = (true, true, Choices::MAX),
+            Action::Unlogged => (actor.is_bridged, actor.is_opaque, actor.follows) = (true, true, Choices::MAX),
             Action::Finalize => (actor.state, actor.finalized_at) = (State::Ended, Some(party.call)),
         }
     }
@@ -235,7 +243,8 @@ impl Replay {
     /// For an operation that the replay cannot follow.
     #[cold]
     fn pass(&mut self, ticket: Ticket) {
-        self.actors[ticket.rank as usize].is_opaque = true;
+        let actor = &mut self.actors[ticket.rank as usize];
+        (actor.is_opaque, actor.follows) = (true, Choices::MAX);
         self.complete(ticket);
     }
 

@@ -21,13 +21,21 @@ pub const LONGEST_BACKLOG: u64 = 1 << 17;
 /// Of a member's wildcard receives, the latest from this many sites are compared with later matches.
 const CHOICES_KEPT: usize = 4;
 
+/// A set of matches of receives from any source, to tell whether a send had to wait for one on a library that
+/// buffers every message. The bits are given out in turn and never cleared, which errs only towards silence.
+pub type Choices = u64;
+
 /// The latest message that a receive from any source has taken at one site.
-struct Choice {
+pub struct Choice {
+    channel: u32,
     receiver: Party,
     tag: i32,
     sender: Party,
     found: Found,
     at: u64,
+    /// When its receive began.
+    began: u64,
+    bit: Choices,
 }
 
 #[derive(Default)]
@@ -41,6 +49,14 @@ pub struct Inbox {
 
 fn fits(pattern: Envelope, source: i32, tag: i32) -> bool {
     [source, ANY_SOURCE].contains(&pattern.peer) && [tag, ANY_TAG].contains(&pattern.tag)
+}
+
+impl Choice {
+    /// Whether the message was there in time, or could have been.
+    fn could_take(&self, message: &Message) -> bool {
+        [message.tag, ANY_TAG].contains(&self.tag)
+            && (message.ticket.began <= self.at || message.follows & self.bit == 0)
+    }
 }
 
 impl Inbox {
@@ -229,7 +245,13 @@ impl Replay {
     pub(super) fn note_choice(&mut self, route: Route, sender: &Party, receive: &Receive) {
         let Some(found) = receive.found.filter(|_| receive.envelope.peer == ANY_SOURCE) else { return };
         let place = self.scopes[route.seat.scope].channels[route.channel as usize].destination;
+        let bit = Choices::rotate_left(1, self.choices);
+        self.choices = self.choices.wrapping_add(1);
+        self.actors[receive.receiver.rank as usize].follows |= bit;
         let choice = Choice {
+            channel: route.channel,
+            began: receive.ticket.began,
+            bit,
             receiver: receive.receiver.clone(),
             tag: receive.envelope.tag,
             sender: sender.clone(),
@@ -238,7 +260,11 @@ impl Replay {
         };
         let choices = &mut self.inbox(Seat { place, ..route.seat }).choices;
         match choices.iter().position(|earlier| earlier.receiver.call.step.site == choice.receiver.call.step.site) {
-            Some(index) => choices[index] = choice,
+            Some(index) => {
+                let earlier = std::mem::replace(&mut choices[index], choice);
+                let channel = &mut self.scopes[route.seat.scope].channels[earlier.channel as usize];
+                channel.earlier_choice = Some(earlier);
+            }
             None if choices.len() < CHOICES_KEPT => choices.push(choice),
             None => choices
                 .iter_mut()
@@ -257,13 +283,12 @@ impl Replay {
         {
             let Some(inbox) = member.inbox.as_ref().filter(|_| !scope.is_doubted) else { continue };
             let channels = || member.incoming.iter().map(|&channel| &scope.channels[channel as usize]);
-            races.extend(inbox.choices.iter().find_map(|choice| {
+            let earlier = channels().filter_map(|channel| channel.earlier_choice.as_ref());
+            races.extend(inbox.choices.iter().chain(earlier).find_map(|choice| {
                 let mut waiting = channels().flat_map(|channel| &channel.receives).chain(&inbox.held);
                 let starving = waiting.find(|receive| fits(receive.envelope, choice.found.source, choice.found.tag))?;
                 let others = channels().filter(|channel| scope.number(channel.source) as i32 != choice.found.source);
-                let rival = others.flat_map(|channel| &channel.messages).find(|message| {
-                    [message.tag, ANY_TAG].contains(&choice.tag) && message.ticket.began <= choice.at
-                })?;
+                let rival = others.flat_map(|channel| &channel.messages).find(|message| choice.could_take(message))?;
                 let parties =
                     [&choice.receiver, &choice.sender, &rival.sender, &starving.receiver].map(Party::clone).into();
                 Some(Breach { kind: Kind::Race(Risk::Lost), parties, is_sure: true })
@@ -272,7 +297,7 @@ impl Replay {
         races
     }
 
-    /// A message that was already first in its channel when a wildcard took another is that one's rival.
+    /// A message that was first in its channel when a wildcard took another, or could have been, is that one's rival.
     pub(super) fn check_race(&mut self, route: Route, rival: &Message, receive: &Receive) {
         let scope = &self.scopes[route.seat.scope];
         let channel = &scope.channels[route.channel as usize];
@@ -280,8 +305,8 @@ impl Replay {
         let choices = scope.members[channel.destination as usize].inbox.iter().flat_map(|inbox| &inbox.choices);
         let was_there = |choice: &&Choice| {
             choice.found.source != source
-                && [rival.tag, ANY_TAG].contains(&choice.tag)
-                && rival.ticket.began <= choice.at
+                && choice.could_take(rival)
+                && choice.began < receive.ticket.began
                 && channel.taken <= choice.at
         };
         for choice in choices.filter(was_there) {

@@ -9,7 +9,9 @@ use record::log::{Access, Effect, Epoch};
 use record::{ANY_SOURCE, ScopeId};
 use rustc_hash::FxHashMap;
 
+use super::attachments::Attachments;
 use super::scope::{NO_CHANNEL, Seat};
+use super::wildcards::Choices;
 use super::{Kind, Party, Replay};
 
 /// Ranges that are remembered for each member's part of a window, and compared with each new one.
@@ -35,6 +37,7 @@ pub struct Memory {
     longest: i64,
     /// This member's own accesses that are not complete, by target.
     unflushed: FxHashMap<u32, Vec<Key>>,
+    pub attachments: Attachments,
 }
 
 impl Memory {
@@ -50,6 +53,11 @@ impl Memory {
 
 fn only_reads(effect: Effect) -> bool {
     matches!(effect, Effect::Read | Effect::Accumulate { operation: 0, .. })
+}
+
+/// Whether both are atomic updates, by different operations.
+pub fn operations_differ(first: Effect, second: Effect) -> bool {
+    matches!((first, second), (Effect::Accumulate { operation: one @ 1.., .. }, Effect::Accumulate { operation: other @ 1.., .. }) if one != other)
 }
 
 impl Touch {
@@ -70,14 +78,22 @@ impl Touch {
                 || self.is_guarded
                 || earlier.is_guarded
         };
-        let is_harmless = is_ordered || is_atomic || only_reads(self.effect) && only_reads(earlier.effect);
+        if is_ordered || only_reads(self.effect) && only_reads(earlier.effect) {
+            return None;
+        }
+        if is_atomic {
+            // Under locks, programs mix atomic operations on purpose. One rank's keep their order.
+            let is_at_odds =
+                !is_same_rank && epochs == [Epoch::Active; 2] && operations_differ(self.effect, earlier.effect);
+            return is_at_odds.then_some(false);
+        }
         // Under locks, a rank may also wait for others by reading its own memory.
-        (!is_harmless).then_some(is_same_rank || !epochs.contains(&Epoch::SharedLock))
+        Some(is_same_rank || !epochs.contains(&Epoch::SharedLock))
     }
 }
 
 impl Replay {
-    fn memory(&mut self, seat: Seat, place: u32) -> Option<&mut Memory> {
+    pub(super) fn memory(&mut self, seat: Seat, place: u32) -> Option<&mut Memory> {
         Some(self.scopes[seat.scope].members.get_mut(place as usize)?.memory.get_or_insert_default())
     }
 
@@ -102,8 +118,16 @@ impl Replay {
             return;
         }
 
+        // A rank that the replay does not follow may be ahead of the window's meetings.
+        let is_in_step = [party.rank, owner].iter().all(|&rank| !self.actors[rank as usize].is_opaque);
+        if let Some(memory) = self.memory(seat, access.target).filter(|_| exposure.bytes.is_none() && is_in_step) {
+            memory.attachments.note(party, start..end);
+        }
+
         let actor = &mut self.actors[party.rank as usize];
         let (heard, is_guarded, is_threaded) = (actor.heard, actor.has_fetched || actor.is_opaque, actor.is_threaded);
+        // Through a window it may hear of anything.
+        actor.follows = Choices::MAX;
         actor.is_fetching |= access.fetches && access.epoch != Epoch::Active;
         for (start, end) in access.blocks.iter().copied().map(place).filter(|_| !is_threaded) {
             let touch =

@@ -33,6 +33,7 @@ macro_rules! cases {
 cases! {
     aborts_on_one_rank
     access_epoch_never_completed
+    accumulates_differ_in_operation
     allocatable_sent_in_single_precision
     arguments_refused
     bcast_root_disagrees
@@ -43,6 +44,7 @@ cases! {
     callers_array_too_short
     callers_differ_under_alloca
     clean_asks_which_functions_exist
+    clean_attached_memory_is_published
     clean_blocks_come_and_go
     clean_collectives_in_different_order
     clean_communicators_come_and_go
@@ -73,6 +75,7 @@ cases! {
     clean_slow_rank
     clean_sparse_exchange
     clean_spawned_worker_is_slow
+    clean_struct_types_fit_their_records
     clean_task_ends_in_tail_call
     clean_thread_sends_late
     clean_threads_complete_each_others_requests
@@ -94,6 +97,7 @@ cases! {
     deadlock_beside_idle_openmp_pool
     deadlock_in_finalize_callback
     deadlock_under_pmpi_tool
+    dynamic_window_overrun
     every_thread_receives
     exception_on_one_rank
     exception_skips_reduction
@@ -105,6 +109,7 @@ cases! {
     freed_group_starts_epoch
     gather_into_short_heap_block
     gather_root_disagrees
+    grid_mapped_differently
     halo_skipped_f08
     ierror_left_out
     intercommunicator_wrong_remote_rank
@@ -114,6 +119,7 @@ cases! {
     lock_held_across_barrier
     long_reduced_as_int
     lost_message_under_waitany
+    matched_message_dropped
     matched_probe_then_plain_receive
     message_left_from_the_start
     message_outgrows_vector
@@ -133,9 +139,11 @@ cases! {
     receive_first_python
     receive_offers_too_much_room
     refused_by_exception
+    relayed_message_may_overtake
     requests_mishandled
     ring_send_first
     rows_and_columns_in_different_order
+    section_reduced_f08
     section_sent_from_a_temporary
     send_to_cancelled_receive
     sender_busy_elsewhere
@@ -149,7 +157,9 @@ cases! {
     spawned_worker_waits_too
     split_collective_not_ended
     status_array_too_short
+    status_declared_as_one_integer
     stripped_binary
+    struct_types_miss_their_records
     stuck_in_finalize
     suspended_rank
     synchronous_send_first
@@ -159,6 +169,7 @@ cases! {
     vector_grows_in_flight
     waitall_one_missing_f08
     waitany_workers_wait_too
+    wildcard_loop_takes_a_later_message
     wildcard_one_result_too_many
     window_larger_than_its_memory
     wildcard_takes_a_named_receives_message

@@ -27,7 +27,10 @@ impl Checker {
             let name = argument.name;
             match argument.rule {
                 Rule::Pointer | Rule::Made(_) | Rule::Changed(_) | Rule::Freed(_) => self.pointer(call, name)?,
-                Rule::Status if name == Name::Status && call.mpi.abi.status_ignore != 0 => self.pointer(call, name)?,
+                Rule::Status if name == Name::Status && !call.ignores_status() => {
+                    self.pointer(call, name)?;
+                    self.memory.see_status(call);
+                }
                 Rule::Size => drop(self.count(call, name, word)?),
                 _ => {}
             }
@@ -116,6 +119,7 @@ impl Checker {
             _ if call.has(Name::ArrayOfRequests) && call.number(call.either(&[Name::Count, Name::Incount])) > 0 => {
                 self.pointer(call, Name::ArrayOfRequests)
             }
+            "Cart_map" | "Graph_map" => self.check_topology_call(call).map(|()| self.log_mapping(call)),
             _ => self.check_topology_call(call),
         }
     }

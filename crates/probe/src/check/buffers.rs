@@ -6,6 +6,7 @@ use std::hash::BuildHasher;
 use std::num::NonZeroU32;
 use std::rc::Rc;
 
+use record::memory::Fields;
 use record::{FaultKind, Gravity};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
@@ -44,8 +45,11 @@ pub struct Region {
     pub role: Role,
     /// What is written may be shorter.
     pub is_room: bool,
-    /// A hash of the footprint.
+    /// A hash of the footprint, the content and the role.
     pub key: u64,
+    pub fields: Option<Fields>,
+    /// Stands for the basic types and their places; 0 if they are unknown.
+    pub content: u32,
 }
 
 /// Names a flight. Once that has landed it names none.
@@ -78,6 +82,8 @@ struct Index {
     listed: Vec<Span>,
     /// A bit for each of `listed` that is in use. The others are empty.
     used: u64,
+    /// Around all that have been listed since none was.
+    hull: (usize, usize),
     /// The rest: the logarithm of the length, the start, the end and the flight.
     sorted: BTreeSet<(u32, usize, usize, u32)>,
     /// A bit for each logarithm in `sorted`.
@@ -103,7 +109,13 @@ impl Region {
         datatype: Option<Rc<Datatype>>,
         role: Role,
     ) -> Self {
-        Self { position, label, key: FxBuildHasher.hash_one(&footprint), footprint, datatype, role, is_room: false }
+        let count = |datatype: &Datatype| footprint.bytes() / datatype.extents.size.max(1);
+        let fields = datatype.as_ref().and_then(|datatype| datatype.fields(count(datatype)));
+        let pattern = datatype.as_ref().and_then(|datatype| datatype.pattern.as_ref()).map_or(0, |pattern| pattern.id);
+        let content =
+            fields.as_ref().map_or(pattern, |fields| (FxBuildHasher.hash_one((pattern, fields)) >> 32) as u32);
+        let key = FxBuildHasher.hash_one((&footprint, content, role as u8));
+        Self { position, label, key, footprint, datatype, role, is_room: false, fields, content }
     }
 
     /// The address of its first byte, and that past its last.
@@ -130,6 +142,8 @@ impl Index {
             self.sorted.insert(span.key());
             return None;
         }
+        let (start, end) = if self.used == 0 { (span.start, span.end) } else { self.hull };
+        self.hull = (start.min(span.start), end.max(span.end));
         self.used |= 1 << place;
         match self.listed.get_mut(place) {
             Some(room) => *room = span,
@@ -152,7 +166,8 @@ impl Index {
 
     #[inline]
     fn may_meet(&self, start: usize, end: usize) -> bool {
-        self.lengths != 0 || self.listed.iter().any(|span| (span.start < end) & (start < span.end))
+        let meets = |(first, last)| (first < end) & (start < last);
+        self.lengths != 0 || meets(self.hull) && self.listed.iter().any(|span| meets((span.start, span.end)))
     }
 
     /// The flights whose spans meet this one.
@@ -203,7 +218,7 @@ impl Buffers {
 
 impl Checker {
     /// Every buffer of every operation comes by here, before MPI gets it.
-    #[inline]
+    #[inline(always)]
     pub(super) fn admit(&mut self, site: u16, regions: &[Rc<Region>], bases: &Bases) {
         for (position, (region, &base)) in regions.iter().zip(bases).enumerate() {
             self.memory.see_region(site, region, base);

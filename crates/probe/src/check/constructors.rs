@@ -1,5 +1,6 @@
 //! Collectives that move none of the program's data, and what their members must agree on.
 
+use record::log::{Action, Collective};
 use record::{FaultKind, Gravity};
 
 use super::Checker;
@@ -57,6 +58,19 @@ impl Checker {
         Some(plan)
     }
 
+    /// These calls are local, so any member may leave them out. The first calls of those that make them are
+    /// compared as a collective that nobody waits for, in a scope of its own.
+    pub(super) fn log_mapping(&mut self, call: &Given) {
+        let Some(scope) = self.scope(call) else { return };
+        let (Some(membership), Some(terms)) = (scope.first_mapping(), self.terms(call, &scope)) else { return };
+        let (scope, request) = (membership.scope, self.log.take_request());
+        self.log.step(call.site, Action::Open(membership));
+        self.log
+            .step(call.site, Action::Collective { scope, call: Collective { terms, ..bare(call) }.into(), request });
+        self.log.step(call.site, Action::Close { scope });
+        self.log.free_request(request);
+    }
+
     fn terms(&mut self, call: &Given, scope: &Scope) -> Option<Terms> {
         Some(match call.spec.stem {
             "Comm_split" => {
@@ -66,7 +80,7 @@ impl Checker {
                 })?;
                 Vec::new()
             }
-            "Cart_create" => {
+            "Cart_create" | "Cart_map" => {
                 let axes = call.number(Name::Ndims);
                 vec![term("ndims", axes), list(call, Name::Dims, axes), flags(call, Name::Periods, axes)]
             }
@@ -74,7 +88,7 @@ impl Checker {
                 Layout::Grid(axes) => vec![flags(call, Name::RemainDims, axes.len() as i64)],
                 _ => Vec::new(),
             },
-            "Graph_create" => {
+            "Graph_create" | "Graph_map" => {
                 let nodes = call.number(Name::Nnodes);
                 let edges = call.integers(Name::Index, nodes).last().unwrap_or(0);
                 vec![term("nnodes", nodes), list(call, Name::Index, nodes), list(call, Name::Edges, edges)]

@@ -18,8 +18,8 @@ const SENTINELS: usize = 16;
 
 #[derive(Default)]
 pub struct Messages {
-    /// The log's number for each message that a matching probe has taken.
-    claimed: FxHashMap<usize, Request>,
+    /// The log's number for each message that a matching probe has taken, and that probe's site.
+    claimed: FxHashMap<usize, (Request, u16)>,
     /// The process's buffer for buffered sends: its size, and where it was attached.
     attached: Option<(i64, u16, Option<FlightId>)>,
     /// Buffers that MPI sizes itself, or that belong to a communicator or session.
@@ -121,7 +121,7 @@ impl Checker {
             if is_wild(&envelope) { Outcome::Took(found) } else { Outcome::Done },
             polled,
         );
-        self.messages.claimed.insert(message, request);
+        self.messages.claimed.insert(message, (request, call.site));
     }
 
     pub(super) fn plan_claim(&mut self, call: &Given) -> Option<Plan> {
@@ -137,9 +137,16 @@ impl Checker {
     #[inline(never)]
     pub(super) fn before_claim(&mut self, call: &Given, plan: &Plan) {
         let message = call.handles(Name::Message, 1).next();
-        if let Some(request) = message.and_then(|message| self.messages.claimed.remove(&message)) {
+        if let Some((request, _)) = message.and_then(|message| self.messages.claimed.remove(&message)) {
             self.log.step(call.site, Action::Accept { request, data: plan.accepts });
             self.log.free_request(request);
+        }
+    }
+
+    pub(super) fn report_claims(&mut self) {
+        for &(_, site) in self.messages.claimed.values() {
+            let message = || "took a message that no MPI_Mrecv or MPI_Imrecv received before MPI ended".into();
+            self.faults.raise_error(FaultKind::UnfinishedRequest, site, message);
         }
     }
 

@@ -351,7 +351,7 @@ impl Checker {
             (Family::Epoch, Some(plan)) if !plan.is_void => self.after_epoch_call(call, answer),
             (Family::File, Some(_)) => self.after_file_call(call, progress.begun.flights[0]),
             (Family::Attachment, _) => self.after_attachment(call, progress.begun.flights[0]),
-            (Family::WindowMemory, _) => self.exchange_memory(call, progress.begun.flights[0]),
+            (Family::WindowMemory, _) => self.after_attaching(call, progress.begun.flights[0]),
             (Family::Init, _) => self.after_init(call, recording, answer),
             _ => {}
         }

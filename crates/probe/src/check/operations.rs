@@ -51,6 +51,9 @@ impl Checker {
         if let Some((gravity, what)) = objection {
             self.faults.raise(FaultKind::InvalidOperation, gravity, call.site, |fault| {
                 fault.message = format!("was given {name}, which is not defined for {what}");
+                let object = self.handles.get(HandleKind::Datatype, call.handle(Name::Datatype));
+                let made_at = object.and_then(|object| object.owners.first());
+                fault.parties.extend(made_at.map(|&site| (site.into(), "the datatype is made here".into())));
             });
         }
         Some(name)

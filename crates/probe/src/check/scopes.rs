@@ -23,6 +23,7 @@ pub struct Scope {
     pub topology: Option<Topology>,
     /// How many persistent collectives have been made on it.
     persistent: Cell<u64>,
+    has_mapped: Cell<bool>,
     pub file: super::files::State,
 }
 
@@ -45,6 +46,12 @@ impl Scope {
     fn membership(&self) -> Membership {
         let Self { id: scope, rank, size, remote_size, second_group, .. } = *self;
         Membership { scope, rank, size, remote_size, second_group, window: None }
+    }
+
+    /// The scope for `MPI_Cart_map` and `MPI_Graph_map`, at the first such call only.
+    pub fn first_mapping(&self) -> Option<Membership> {
+        let is_first = !self.has_mapped.replace(true) && self.id != NO_SCOPE;
+        is_first.then(|| Membership { scope: combine(!self.id, 0), ..self.membership() })
     }
 
     /// Members may start their persistent collectives in any order, so each is a scope of its own.
@@ -159,6 +166,7 @@ impl Checker {
             second_group: recorded.second_group != 0,
             topology,
             persistent: Cell::new(0),
+            has_mapped: Cell::new(false),
             file: Default::default(),
         };
         match scope.id {

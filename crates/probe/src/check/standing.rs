@@ -50,7 +50,7 @@ pub fn ask(call: &Given) -> Option<Start> {
 
 impl Checker {
     /// False if MPI is not there to be called.
-    #[inline]
+    #[inline(always)]
     pub(super) fn may_call(&mut self, call: &Given, recording: &Call) -> bool {
         stacks::thread_pointer() == self.standing.usual_thread && call.spec.family != Family::Init
             || self.may_call_unusually(call, recording)
@@ -167,6 +167,7 @@ impl Checker {
 
     fn report_left_overs(&mut self) {
         self.report_requests();
+        self.report_claims();
         self.report_leaks();
     }
 }

@@ -101,6 +101,17 @@ impl Checker {
         }
     }
 
+    /// After `MPI_Win_attach` and `MPI_Win_detach`.
+    #[inline(never)]
+    pub(super) fn after_attaching(&mut self, call: &Given, flight: Option<FlightId>) {
+        let start = call.address(Name::Base) as isize as i64;
+        if let Some(scope) = self.scope(call).map(|scope| scope.id).filter(|&id| id != NO_SCOPE) {
+            let attach = |size| Action::Attach { scope, start, end: start.saturating_add(size) };
+            self.log.step(call.site, call.get(Name::Size).map_or(Action::Detach { scope, start }, attach));
+        }
+        self.exchange_memory(call, flight);
+    }
+
     /// After `MPI_Win_create`, `MPI_Win_attach` and `MPI_Win_detach`.
     #[inline(never)]
     pub(super) fn exchange_memory(&mut self, call: &Given, flight: Option<FlightId>) {

@@ -226,12 +226,20 @@ impl Recorder {
 
     /// Sightings leave most of the room to sites, and the doubtful ones leave some to the others.
     pub fn define_sighting(&mut self, sighting: Sighting) {
-        let Sighting { site, argument, usage, extent, basic, home, holders, loss } = &sighting;
+        let Sighting { site, argument, usage, extent, basic, home, holders, loss, fields } = &sighting;
         let is_finding = loss.is_some() || holders.is_empty() && matches!(home, Home::Block { .. });
         // Many paths lead to one line, and what it does with one variable needs saying only for the longest.
         let what = holders.is_empty().then_some((home, extent.has_gaps, extent.joined));
-        let key =
-            FxBuildHasher.hash_one((self.sites.lines[*site as usize], argument, usage, basic, what, holders, loss));
+        let key = FxBuildHasher.hash_one((
+            self.sites.lines[*site as usize],
+            argument,
+            usage,
+            basic,
+            what,
+            holders,
+            loss,
+            fields,
+        ));
         let is_covered = self.sites.sighted.get(&key).is_some_and(|&bytes| bytes >= extent.bytes || what.is_none());
         if is_covered {
             return;

@@ -86,6 +86,16 @@ pub enum Action {
     Unlogged,
     /// `MPI_Finalize` has run its callbacks or returned: no step follows.
     Finalize,
+    /// Memory joins a dynamic window, or leaves it.
+    Attach {
+        scope: ScopeId,
+        start: i64,
+        end: i64,
+    },
+    Detach {
+        scope: ScopeId,
+        start: i64,
+    },
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]

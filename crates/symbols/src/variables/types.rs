@@ -8,6 +8,8 @@ use super::entries::Entry;
 /// What is left of a type after this many entries is opaque.
 const MOST_ENTRIES: u32 = 4096;
 const DEEPEST: u32 = 48;
+/// The same for all the records that a variable's pointers lead to.
+const MOST_ENTRIES_BEHIND: u32 = 512;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Type {
@@ -21,7 +23,7 @@ pub struct Type {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Kind {
     Scalar(Class),
-    /// With the scalar type that it points at, or at an array of, if it does.
+    /// With the scalar or record type that it points at, or at an array of, if it does.
     Pointer(Option<Box<Type>>),
     /// An allocatable or other array that lies elsewhere: the address of its elements comes first.
     Descriptor(Box<Type>),
@@ -42,7 +44,7 @@ pub struct Member {
 
 impl Type {
     pub(super) fn of(variable: &Entry) -> Self {
-        Reading { entries_left: MOST_ENTRIES }.type_of(variable, 0)
+        Reading { entries_left: MOST_ENTRIES, entries_behind: MOST_ENTRIES_BEHIND }.type_of(variable, 0)
     }
 
     /// The word through which a variable of this type is reached, such as a dummy argument.
@@ -69,6 +71,7 @@ impl Type {
 
 struct Reading {
     entries_left: u32,
+    entries_behind: u32,
 }
 
 impl Reading {
@@ -95,7 +98,7 @@ impl Reading {
             | gimli::DW_TAG_restrict_type
             | gimli::DW_TAG_atomic_type => self.type_of(entry, depth),
             gimli::DW_TAG_pointer_type | gimli::DW_TAG_reference_type | gimli::DW_TAG_rvalue_reference_type => {
-                let target = self.scalar_behind(entry, depth);
+                let target = self.element_behind(entry, depth);
                 let name = target.as_ref().map_or("pointer".into(), |target| format!("{} *", target.name));
                 Type { name, size: Some(entry.address_size()), kind: Kind::Pointer(target.map(Box::new)) }
             }
@@ -105,17 +108,25 @@ impl Reading {
         }
     }
 
-    /// Records are not followed: they may lead to every type of the program.
-    fn scalar_behind(&mut self, pointer: &Entry, depth: u32) -> Option<Type> {
+    /// A record's own pointers are not followed to further records: they may lead to every type of the program.
+    fn element_behind(&mut self, pointer: &Entry, depth: u32) -> Option<Type> {
         let chain = std::iter::successors(pointer.type_entry(), Entry::type_entry).take(DEEPEST as usize);
-        let is_plain = chain.last()?.tag() == gimli::DW_TAG_base_type;
-        let target = is_plain.then(|| self.type_of(pointer, depth))?;
-        matches!(target.element().kind, Kind::Scalar(_)).then(|| target.element().clone())
+        let target = match chain.last()?.tag() {
+            gimli::DW_TAG_base_type => self.type_of(pointer, depth),
+            gimli::DW_TAG_structure_type | gimli::DW_TAG_class_type if self.entries_behind > 0 => {
+                let mut behind = Self { entries_left: self.entries_behind, entries_behind: 0 };
+                let target = behind.type_of(pointer, depth);
+                self.entries_behind = behind.entries_left;
+                target
+            }
+            _ => return None,
+        };
+        matches!(target.element().kind, Kind::Scalar(_) | Kind::Record(_)).then(|| target.element().clone())
     }
 
     fn array(&mut self, entry: &Entry, depth: u32) -> Type {
         if entry.has(gimli::DW_AT_data_location) {
-            let element = self.scalar_behind(entry, depth);
+            let element = self.element_behind(entry, depth);
             let name = element.as_ref().map(|element| element.name.clone()).unwrap_or_default();
             let kind = element.map_or(Kind::Opaque, |element| Kind::Descriptor(Box::new(element)));
             return Type { name, size: Some(entry.address_size()), kind };

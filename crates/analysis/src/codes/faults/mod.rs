@@ -83,6 +83,13 @@ fn weigh<'a>(
         Some(Owner::Mpi4py) if fault.kind == FaultKind::Leak && fault.gravity != Gravity::Hunch => return None,
         _ => {}
     }
+    // A Fortran binding makes a datatype for an array section, within the program's one call.
+    let is_made_within = |(site, _): &(SiteId, String)| caller(process, *site) == caller(process, fault.site);
+    if (fault.kind, fault.gravity) == (FaultKind::InvalidOperation, Gravity::Hunch)
+        && fault.parties.iter().any(is_made_within)
+    {
+        return None;
+    }
     let is_in_call =
         process.recording.threads.iter().any(|thread| thread.site == fault.site && thread.wait != Wait::Outside);
     // A library that aborts may have its launcher kill every rank, this one too.

@@ -20,6 +20,9 @@ bytes, or overwrites what lies next to the variable. If only their kinds differ,
 Types come from debug information, so compile with `-g`. Heap memory has the type of the pointer or allocatable
 array that the call names, as long as that is kept in memory: optimisers often keep it in a register.
 
+A struct datatype is compared with the record's members, which shows forgotten padding and a missing
+`MPI_Type_create_resized`.
+
 Nothing is said of bytes and characters, of signed against unsigned, of complex numbers against pairs of reals, of
 unions, common blocks and equivalences, or of work arrays that are lent to other types. Where the evidence leaves
 room for such a purpose, this is a warning.",
@@ -45,8 +48,7 @@ fn in_array(subject: &Subject, clash: Clash, array: InArray) -> Option<Severity>
     let extent = subject.sighting.extent;
     let covers = |bytes| array.from_start && !extent.has_gaps && array.bytes == Some(bytes);
     let count_is_length = covers((extent.bytes / clash.sent_size).saturating_mul(clash.declared_size));
-    let is_cast =
-        !array.is_fortran && ["*)", "* )", "_cast<"].iter().any(|cast| has_typed_cast(subject.statement(), cast));
+    let is_cast = !array.is_fortran && has_cast(subject.statement());
     if is_cast || !count_is_length && covers(extent.bytes) {
         return None;
     }
@@ -59,8 +61,8 @@ fn in_array(subject: &Subject, clash: Clash, array: InArray) -> Option<Severity>
 }
 
 /// A cast to `void *` is only a habit.
-fn has_typed_cast(statement: &str, cast: &str) -> bool {
-    statement.match_indices(cast).any(|(at, _)| {
+pub(super) fn has_cast(statement: &str) -> bool {
+    ["*)", "* )", "_cast<"].into_iter().flat_map(|cast| statement.match_indices(cast)).any(|(at, cast)| {
         let is_void = statement[..at].trim_end().ends_with("void") || statement[at + cast.len()..].starts_with("void");
         !is_void
     })
@@ -113,28 +115,24 @@ fn is_mixed(basic: &Basic, variable: &Variable, record: &std::ops::Range<u64>) -
     record.clone().step_by(basic.size as usize).take(ENOUGH).any(|offset| clashes(offset).is_none())
 }
 
-/// By the pointers that the call names. Others that hold the address may be left over from earlier.
+/// By the pointers that the call names.
 fn by_pointer(subject: &Subject, basic: &Basic) -> Option<(Mismatch, Variable)> {
     let (from_start, bytes) = match subject.sighting.home {
         Home::Block { size, offset, .. } => (offset == 0, Some(size)),
         _ => (true, None),
     };
-    let holders = subject.sighting.holders.iter();
-    let holders = holders.filter_map(|spot| subject.scene.symbols.variable(&subject.process.code.modules, spot));
     let verdict = |holder: Variable| {
-        let part = part_at(&holder, holder.offset).filter(|part| part.start == holder.offset)?;
-        let (Kind::Pointer(Some(element)) | Kind::Descriptor(element)) = &part.layout.kind else { return None };
-        let mut names = part.expression.split(['.', '%', '[', ']', '(', ':', ')']).filter(|name| !name.is_empty());
+        let (expression, element) =
+            subject.pointee(&holder).filter(|(_, element)| matches!(element.kind, Kind::Scalar(_)))?;
         let clash = clash(basic, element);
-        names.all(|name| mentions(subject.statement(), name)).then_some(())?;
         // Old Fortran declares a dummy argument of any type as an array of one type.
         let is_evidence = !(holder.is_fortran && holder.is_parameter) && mentions(subject.statement(), &basic.name);
         let array = InArray { from_start, bytes, is_direct: true, is_fortran: holder.is_fortran };
         let severity = clash.filter(|_| is_evidence).and_then(|clash| in_array(subject, clash, array));
-        let what = format!("`{}`, which holds {}", part.expression, element.name);
+        let what = format!("`{expression}`, which holds {}", element.name);
         Some(severity.map(|severity| (Mismatch { severity, what }, holder.clone())))
     };
-    holders.filter_map(verdict).collect::<Option<Vec<_>>>()?.into_iter().next()
+    subject.holders().filter_map(verdict).collect::<Option<Vec<_>>>()?.into_iter().next()
 }
 
 pub(super) fn finding(subject: &Subject) -> Option<Finding> {

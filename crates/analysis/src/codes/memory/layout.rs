@@ -64,7 +64,7 @@ pub enum Family {
 }
 
 /// How bits are read, and in units of what size. `None` for bytes, as which anything may be sent or kept.
-fn reading(class: Class, size: u64) -> Option<(Family, u64)> {
+pub fn reading(class: Class, size: u64) -> Option<(Family, u64)> {
     match class {
         Class::Integer | Class::Logical if size > 1 => Some((Family::Whole, size)),
         Class::Real => Some((Family::Floating, size)),

@@ -3,6 +3,7 @@
 pub mod buffer_freed;
 pub mod buffer_overflow;
 pub mod buffer_type;
+mod fields;
 mod layout;
 mod subject;
 
@@ -30,7 +31,7 @@ fn accuse(subject: &Subject) -> Option<Finding> {
         return buffer_freed::finding(subject);
     }
     // A wrong type is the cause of the overflow that comes with it.
-    match (buffer_type::finding(subject), buffer_overflow::finding(subject)) {
+    match (buffer_type::finding(subject).or_else(|| fields::finding(subject)), buffer_overflow::finding(subject)) {
         (Some(mut wrong_type), Some(overflow)) => {
             wrong_type.severity = wrong_type.severity.max(overflow.severity);
             wrong_type.notes.push(overflow.message);

@@ -5,7 +5,7 @@ use std::cell::OnceCell;
 use finding::{Location, Place, counted};
 use record::Process;
 use record::memory::{Home, Sighting, Spot};
-use symbols::{Kind, Variable};
+use symbols::{Kind, Type, Variable};
 
 use super::layout::part_at;
 use crate::scene::Scene;
@@ -62,6 +62,19 @@ impl<'s> Subject<'s> {
     /// Whether the statement that calls MPI names the variable, so that no other type was put on it on the way.
     pub fn is_direct(&self, variable: &Variable) -> bool {
         mentions(self.statement(), &variable.name)
+    }
+
+    /// The variables that hold the buffer's address.
+    pub fn holders(&self) -> impl Iterator<Item = Variable> {
+        self.sighting.holders.iter().filter_map(|spot| self.scene.symbols.variable(&self.process.code.modules, spot))
+    }
+
+    /// A holder's expression and what it points at, if the call names it. Others may be left over from earlier.
+    pub fn pointee<'v>(&self, holder: &'v Variable) -> Option<(String, &'v Type)> {
+        let part = part_at(holder, holder.offset).filter(|part| part.start == holder.offset)?;
+        let (Kind::Pointer(Some(element)) | Kind::Descriptor(element)) = &part.layout.kind else { return None };
+        let mut names = part.expression.split(['.', '%', '[', ']', '(', ':', ')']).filter(|name| !name.is_empty());
+        names.all(|name| mentions(self.statement(), name)).then(|| (part.expression.clone(), &**element))
     }
 
     pub fn pointer_hint(&self) -> Option<String> {

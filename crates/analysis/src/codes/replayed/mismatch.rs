@@ -22,7 +22,10 @@ fn root(party: &Party) -> Option<String> {
 
 pub(super) fn wording(scene: &Scene, kind: &Kind, odd: &Party, usual: &Party) -> Option<Wording> {
     let Action::Collective { scope, .. } = *odd.action() else { return None };
-    let (called, on) = (procedure(scene, odd), scope_name(scene, odd, scope));
+    let called = procedure(scene, odd);
+    // Not a collective, though its result is of use only if all ask the same.
+    let is_local = called.ends_with("_map");
+    let on = if is_local { "the same communicator".into() } else { scope_name(scene, odd, scope) };
     let (one, other) = (odd.rank, usual.rank);
     let passed = |values: [String; 2]| {
         (
@@ -54,5 +57,5 @@ pub(super) fn wording(scene: &Scene, kind: &Kind, odd: &Party, usual: &Party) ->
         }
         _ => return None,
     };
-    Some(Wording::new(EXPLANATION, message, labels))
+    Some(Wording { is_mild: is_local, ..Wording::new(EXPLANATION, message, labels) })
 }

@@ -77,6 +77,7 @@ fn wording(scene: &Scene, breach: &Breach) -> Option<Wording> {
         (Kind::OutOfWindow { owner, range, bytes, unit }, [origin]) => {
             window_bounds::wording(scene, origin, *owner, range, *bytes, *unit)
         }
+        (Kind::Unattached { owner, range }, [origin]) => window_bounds::unattached(scene, origin, *owner, range),
         (Kind::Conflict { owner, range }, [later, earlier]) => {
             rma_conflict::wording(scene, [later, earlier], *owner, range)
         }

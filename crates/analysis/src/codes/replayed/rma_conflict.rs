@@ -1,7 +1,7 @@
 use std::ops::Range;
 
 use model::Rank;
-use model::replay::Party;
+use model::replay::{Party, operations_differ};
 use record::log::{Action, Effect, Epoch};
 
 use super::{Explanation, Wording, procedure};
@@ -21,8 +21,8 @@ writes, the result is undefined. So it is if one of them is a rank's own buffer 
     MPI_Win_free(&window);
 
 Put a fence or a flush between them, take an exclusive lock, or use `MPI_Accumulate` and its kin, which are atomic
-for one basic type. Between ranks that hold shared locks this is a warning, since one may have waited for the
-other by reading its own memory. Plain loads and stores are not observed.",
+for one basic type and one operation. Different operations get a warning. So do ranks that hold shared locks, since
+one may have waited for the other by reading its own memory. Plain loads and stores are not observed.",
 };
 
 pub(super) fn wording(scene: &Scene, parties: [&Party; 2], owner: Rank, range: &Range<i64>) -> Wording {
@@ -43,5 +43,13 @@ pub(super) fn wording(scene: &Scene, parties: [&Party; 2], owner: Rank, range: &
         range.start,
         range.end - 1
     );
-    Wording::new(EXPLANATION, message, parties.map(label))
+    let mut wording = Wording::new(EXPLANATION, message, parties.map(label));
+    if let [Action::Access(one), Action::Access(other)] = parties.map(Party::action)
+        && operations_differ(one.effect, other.effect)
+    {
+        wording.notes.push(
+            "their operations differ, so the result depends on their order, and MPI need not make them atomic".into(),
+        );
+    }
+    wording
 }

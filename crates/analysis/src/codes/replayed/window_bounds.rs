@@ -21,8 +21,16 @@ that the target gave. Few libraries check, so the access reads or overwrites oth
     MPI_Win_fence(0, window);
     MPI_Win_free(&window);
 
-The size is in bytes and the displacement in units: mixing the two up is the usual cause.",
+The size is in bytes and the displacement in units: mixing the two up is the usual cause.
+In a dynamic window the displacement is an address, which must lie in memory that the target has attached.",
 };
+
+pub(super) fn unattached(scene: &Scene, origin: &Party, owner: Rank, range: &Range<i64>) -> Wording {
+    let (called, bytes) = (procedure(scene, origin), counted(range.end.abs_diff(range.start), "byte"));
+    let message =
+        format!("{called} on rank {} touches memory that rank {owner} has not attached to the window", origin.rank);
+    Wording::new(EXPLANATION, message, [format!("{bytes} at the address {:#x}", range.start)])
+}
 
 pub(super) fn wording(
     scene: &Scene,

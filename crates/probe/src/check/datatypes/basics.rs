@@ -85,6 +85,7 @@ fn predefined(name: &'static str, size: i64) -> Datatype {
         element: Some((name, group)),
         is_predefined: true,
         may_join: false,
+        fields: Vec::new(),
     }
 }
 

@@ -8,6 +8,7 @@ use std::rc::Rc;
 
 use mpi_api::constants::{Constants, HandleKind};
 use record::log::{Basic, Pattern};
+use record::memory::{Field, Fields};
 
 pub use basics::{Basics, Group};
 pub use footprint::Footprint;
@@ -15,6 +16,9 @@ pub use footprint::Footprint;
 use super::handles::{Detail, Handles};
 use super::spec::{Given, Name};
 use crate::library::ask;
+
+/// A struct with more is not compared with its variable.
+const MOST_FIELDS: usize = 48;
 
 #[derive(Clone, Copy, Default)]
 pub struct Extents {
@@ -34,6 +38,8 @@ pub struct Datatype {
     pub is_predefined: bool,
     /// It has displacements in bytes, which may lead from one variable to another.
     pub may_join: bool,
+    /// Those members of a struct that are blocks of one basic type.
+    fields: Vec<Field>,
 }
 
 /// Only for a datatype that MPI has just made.
@@ -60,7 +66,15 @@ impl Datatype {
     /// One of which only the extents are known.
     pub fn opaque(extents: Extents) -> Self {
         let footprint = Footprint::within(extents.bounds, extents.size);
-        Self { extents, pattern: None, footprint, element: None, is_predefined: false, may_join: true }
+        Self {
+            extents,
+            pattern: None,
+            footprint,
+            element: None,
+            is_predefined: false,
+            may_join: true,
+            fields: Vec::new(),
+        }
     }
 
     /// The only basic type in it.
@@ -69,6 +83,13 @@ impl Datatype {
             [(basic, _)] => Some(basic),
             _ => None,
         }
+    }
+
+    /// What `count` of it expects to find at the pointer, if it is a struct that begins there.
+    pub fn fields(&self, count: i64) -> Option<Fields> {
+        let stride = u64::try_from(self.extents.extent).ok().filter(|_| count > 1);
+        let is_record = (2..=MOST_FIELDS).contains(&self.fields.len()) && self.footprint.bounds.0 == 0;
+        is_record.then(|| Fields { all: self.fields.clone(), stride })
     }
 
     /// Whether rows of the two surely differ in their first `bytes`.
@@ -88,8 +109,14 @@ pub fn derive(call: &Given, extents: Extents, handles: &Handles) -> Datatype {
         Detail::Datatype(datatype) => Some(&**datatype),
         _ => None,
     };
+    let mut fields = Vec::new();
     let derived = match known(call.handle(Name::Oldtype)) {
-        Some(old) => Some((old.pattern.clone(), old.element, arrange(call, old))),
+        Some(old) => {
+            if matches!(call.spec.stem, "Type_create_resized" | "Type_dup") {
+                fields.clone_from(&old.fields);
+            }
+            Some((old.pattern.clone(), old.element, arrange(call, old)))
+        }
         None if call.has(Name::ArrayOfTypes) => {
             let count = call.number(Name::Count);
             let types = call.handles(Name::ArrayOfTypes, count).map(known);
@@ -100,6 +127,7 @@ pub fn derive(call: &Given, extents: Extents, handles: &Handles) -> Datatype {
             members
                 .map(|(member, (length, place))| Some((member?, length, place)))
                 .collect::<Option<Vec<_>>>()
+                .inspect(|members| fields = fields_of(members))
                 .map(gather)
         }
         None => None,
@@ -109,7 +137,7 @@ pub fn derive(call: &Given, extents: Extents, handles: &Handles) -> Datatype {
     let footprint = footprint.filter(Footprint::is_exact).unwrap_or(opaque.footprint);
     let in_bytes = call.spec.stem.contains("hvector") || call.spec.stem.contains("hindexed");
     let may_join = in_bytes || known(call.handle(Name::Oldtype)).is_none_or(|old| old.may_join);
-    Datatype { extents, pattern, footprint, element, is_predefined: false, may_join }
+    Datatype { extents, pattern, footprint, element, is_predefined: false, may_join, fields }
 }
 
 type Derived = (Option<Rc<Pattern>>, Option<(&'static str, Group)>, Option<Footprint>);
@@ -122,6 +150,23 @@ fn gather(members: Vec<(&Datatype, i64, i64)>) -> Derived {
         element.filter(|_| members.iter().all(|member| member.0.element == element)),
         Footprint::union(members.iter().map(|&(member, length, place)| (member.row(length), place))),
     )
+}
+
+fn fields_of(members: &[(&Datatype, i64, i64)]) -> Vec<Field> {
+    let of_member = |&(member, length, place): &(&Datatype, i64, i64)| {
+        let Ok(offset) = u64::try_from(place) else { return Vec::new() };
+        match member.basic().filter(|_| member.is_predefined) {
+            Some(basic) => {
+                vec![Field { offset, bytes: member.extents.size.saturating_mul(length) as u64, basic: basic.clone() }]
+            }
+            None => member
+                .fields
+                .iter()
+                .map(|field| Field { offset: offset.saturating_add(field.offset), ..field.clone() })
+                .collect(),
+        }
+    };
+    members.iter().flat_map(of_member).take(MOST_FIELDS + 1).collect()
 }
 
 /// Where a constructor puts its copies of the old type.

@@ -1,10 +1,9 @@
 //! Which of an argument's uses are worth recording.
 
-use record::log::Basic;
 use record::memory::Sighting;
 
 use super::places::{self, Place};
-use super::{Buffer, Caller};
+use super::{Buffer, Caller, Content};
 use crate::recorder::Recorder;
 
 /// An argument's first shapes are all recorded; after them, only those that reach farther.
@@ -24,29 +23,28 @@ pub struct Argument {
 }
 
 impl Argument {
-    pub fn find(&mut self, recorder: &mut Recorder, caller: Caller, buffer: &Buffer, basic: Option<&Basic>) -> Place {
+    pub fn find(&mut self, recorder: &mut Recorder, caller: Caller, buffer: &Buffer, content: &Content) -> Place {
         if !self.place.still_has(caller, buffer.first) {
             self.place = Place::of(recorder, caller, buffer.first);
         }
         // A variable has a type of its own. Other memory has that of the pointers to it.
-        if self.shapes == 0 && basic.is_some_and(|basic| basic.size > 1) && !matches!(self.place, Place::Static { .. })
-        {
+        if self.shapes == 0 && content.is_typed() && !matches!(self.place, Place::Static { .. }) {
             let start = self.place.block().map_or(buffer.pointer, |block| block.start);
             let holders = places::holders(recorder, caller, [buffer.pointer, start]);
             if buffer.pointer != 0 && !holders.is_empty() {
                 let home = self.place.home(recorder, buffer.first);
-                recorder.define_sighting(Sighting { holders, ..buffer.sighting(home, basic) });
+                recorder.define_sighting(Sighting { holders, ..buffer.sighting(home, content) });
             }
         }
         self.place
     }
 
-    pub fn note(&mut self, recorder: &mut Recorder, place: &Place, buffer: &Buffer, basic: Option<&Basic>) {
+    pub fn note(&mut self, recorder: &mut Recorder, place: &Place, buffer: &Buffer, content: &Content) {
         self.shapes = self.shapes.saturating_add(1);
         if !place.may_be_short(buffer) {
             return;
         }
-        let sighting = |recorder: &mut Recorder| buffer.sighting(place.home(recorder, buffer.first), basic);
+        let sighting = |recorder: &mut Recorder| buffer.sighting(place.home(recorder, buffer.first), content);
         let found = if place.block().is_some() {
             (!std::mem::replace(&mut self.has_overflowed, true)).then(|| sighting(recorder))
         } else {

@@ -8,7 +8,7 @@ use record::log::{Basic, Class};
 use record::memory::{Extent, Usage};
 use smallvec::SmallVec;
 
-use super::{Buffer, Caller, Found, Memory, Task};
+use super::{Buffer, Caller, Content, Found, Memory, Task};
 use crate::check::buffers::{Region, Role};
 use crate::check::plan::Plan;
 use crate::check::spec::{Family, Form, Given, Name, Rule, Width};
@@ -25,14 +25,14 @@ impl Buffer {
     fn of(site: u16, region: &Region, pointer: usize) -> Self {
         let (first, end) = region.span(pointer);
         let bytes = end.wrapping_sub(first) as u64;
-        let (joined, basic) = match &region.datatype {
+        let joined = match &region.datatype {
             Some(datatype) => {
                 let (start, end) = datatype.footprint.bounds;
-                let basic = datatype.pattern.as_ref().map_or(0, |pattern| pattern.id);
-                (if datatype.may_join { end.abs_diff(start) } else { 0 }, basic)
+                if datatype.may_join { end.abs_diff(start) } else { 0 }
             }
             // The parts of `MPI_Alltoallw` lie at displacements in bytes.
-            None => (if region.role == Role::Lent { 0 } else { bytes }, 0),
+            None if region.role == Role::Lent => 0,
+            None => bytes,
         };
         let usage = match region.role {
             Role::Read => Usage::Read,
@@ -41,19 +41,19 @@ impl Buffer {
             Role::Lent => Usage::Exposed,
         };
         let extent = Extent { bytes, has_gaps: !region.footprint.is_contiguous(), joined };
-        Self { site, argument: region.label, usage, pointer, first, extent, basic }
+        Self { site, argument: region.label, usage, pointer, first, extent, content: region.content }
     }
 
     #[inline(always)]
     fn array(call: &Given, position: usize, usage: Usage, bytes: u64) -> Self {
         let (argument, first) = (call.spec.arguments[position].label, call.words[position] as usize);
         let extent = Extent { bytes, ..Extent::default() };
-        Self { site: call.site, argument, usage, pointer: first, first, extent, basic: 0 }
+        Self { site: call.site, argument, usage, pointer: first, first, extent, content: 0 }
     }
 }
 
 /// The length of the message that a status describes. The standard ABI does not say where it keeps that.
-#[inline]
+#[inline(always)]
 fn bytes_received(mpi: &Mpi, status: usize) -> Option<u64> {
     // SAFETY: the fields lie within the status, which MPI has filled.
     unsafe {
@@ -82,7 +82,7 @@ fn request_count(call: &Given) -> Option<usize> {
 }
 
 impl Memory {
-    #[inline]
+    #[inline(always)]
     pub fn enter(&mut self, call: &Given, recorder: &mut Recorder) {
         self.caller = Caller::of(call);
         self.holds.check_frames(recorder, self.caller);
@@ -95,7 +95,7 @@ impl Memory {
     }
 
     /// After a call that has succeeded.
-    #[inline]
+    #[inline(always)]
     pub fn leave(&mut self, call: &Given, recorder: &mut Recorder, plan: Option<&Plan>, status: usize) {
         if let Some(region) = room(call, plan).filter(|_| status != call.mpi.abi.status_ignore) {
             // Other threads may have made calls since this one began.
@@ -116,16 +116,17 @@ impl Memory {
 
     #[inline(always)]
     fn region_key(&self, site: u16, region: &Region, base: usize) -> u64 {
-        let pattern = region.datatype.as_ref().and_then(|datatype| datatype.pattern.as_ref());
-        let kind = u64::from(pattern.map_or(0, |pattern| pattern.id)) << 2 | region.role as u64;
-        self.key(site, region.position, base, region.key ^ kind)
+        self.key(site, region.position, base, region.key)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn see_region(&mut self, site: u16, region: &Region, base: usize) {
         let key = self.region_key(site, region, base);
         if self.known(key).is_none() {
-            self.find_later(key, Buffer::of(site, region, base), region.datatype.as_ref().and_then(|it| it.basic()));
+            self.find_later(key, Buffer::of(site, region, base), || Content {
+                basic: region.datatype.as_ref().and_then(|datatype| datatype.basic()).cloned(),
+                fields: region.fields.clone(),
+            });
         }
     }
 
@@ -135,11 +136,14 @@ impl Memory {
         if self.known(key).is_none() {
             let id = basic.map_or(0, |(name, _)| crate::recorder::hash_bytes(name.as_bytes()) as u32);
             let basic = basic.map(|(name, size)| Basic { name: name.into(), class: Class::Integer, size: size as u32 });
-            self.find_later(key, Buffer { basic: id, ..Buffer::array(call, position, usage, bytes) }, basic.as_ref());
+            self.find_later(key, Buffer { content: id, ..Buffer::array(call, position, usage, bytes) }, || Content {
+                basic,
+                fields: None,
+            });
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn see_requests(&mut self, call: &Given) {
         let Some(count) = request_count(call).filter(|&count| count > 0) else { return };
         let (abi, last) = (&call.mpi.abi, call.words.len() - 1);
@@ -148,6 +152,13 @@ impl Memory {
         if call.spec.arguments[last].name == Name::ArrayOfStatuses && call.words[last] as usize != abi.status_ignore {
             let usage = if call.has(Name::Outcount) { Usage::Room } else { Usage::Written };
             self.see_array(call, last, usage, count as u64 * abi.status_size as u64, None);
+        }
+    }
+
+    /// In Fortran it is an array, and easily declared as a single integer.
+    pub fn see_status(&mut self, call: &Given) {
+        if let Some(position) = call.position(Name::Status) {
+            self.see_array(call, position, Usage::Written, call.mpi.abi.status_size as u64, None);
         }
     }
 
@@ -163,7 +174,7 @@ impl Memory {
     }
 
     /// MPI keeps a buffer that has been seen, until [`Self::let_go`].
-    #[inline]
+    #[inline(always)]
     pub fn hold(&mut self, flight: u32, site: u16, region: &Region, base: usize) {
         let key = self.region_key(site, region, base);
         match self.known(key) {
@@ -173,7 +184,7 @@ impl Memory {
     }
 
     /// False if its memory has been taken away, which says all that there is to say about it.
-    #[inline]
+    #[inline(always)]
     pub fn let_go(&mut self, flight: u32) -> bool {
         if !self.tasks.is_empty() {
             self.tasks.retain(|task| !matches!(task, Task::Find(_, _, Some(held)) if *held == flight));
@@ -183,7 +194,7 @@ impl Memory {
     }
 
     /// What to pass in place of ignored statuses: only they tell whether a message outgrows its variable.
-    #[inline]
+    #[inline(always)]
     pub fn statuses_for(&self, call: &Given, plan: Option<&Plan>, own: &mut StatusRoom) -> usize {
         let count = match call.spec.family {
             Family::Completion if self.holds.doubtful_rooms > 0 => request_count(call).unwrap_or(1),
@@ -200,7 +211,7 @@ impl Memory {
     }
 
     /// A flight has ended well. `status` is 0 if there is none.
-    #[inline]
+    #[inline(always)]
     pub fn complete(&mut self, mpi: &Mpi, flight: u32, status: usize) {
         if let Some(task) = self.holds.get(flight).and_then(|found| found.fill(mpi, status)) {
             self.tasks.push(task);

@@ -8,7 +8,7 @@ use rustc_hash::FxHashSet;
 
 use super::heap::Block;
 use super::places::{self, Place};
-use super::{Caller, Found};
+use super::{Caller, Content, Found};
 use crate::check::CHECKER;
 use crate::recorder::Recorder;
 use crate::thread::Thread;
@@ -102,7 +102,8 @@ impl Holds {
                 let home = place.home(recorder, buffer.first);
                 if home != Home::Unknown {
                     self.reported.insert(name);
-                    recorder.define_sighting(Sighting { loss: loss.clone(), ..buffer.sighting(home, None) });
+                    recorder
+                        .define_sighting(Sighting { loss: loss.clone(), ..buffer.sighting(home, Content::UNKNOWN) });
                 }
             }
             self.lost.extend(self.reported.contains(&name).then_some(index));

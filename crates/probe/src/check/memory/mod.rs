@@ -8,11 +8,10 @@ mod holds;
 mod places;
 
 use std::cell::Cell;
-use std::collections::hash_map::Entry;
 use std::rc::Rc;
 
 use record::log::Basic;
-use record::memory::{Extent, Home, Sighting, Usage};
+use record::memory::{Extent, Fields, Home, Sighting, Usage};
 use rustc_hash::FxHashMap;
 
 use self::arguments::Argument;
@@ -22,6 +21,8 @@ use self::places::Place;
 use crate::recorder::Recorder;
 
 const REMEMBERED: usize = 1 << 10;
+/// The buffers of further datatypes are checked for their size alone.
+const CONTENTS_KEPT: usize = 4 << 10;
 
 /// One argument's memory in one call.
 #[derive(Clone, Copy)]
@@ -33,8 +34,22 @@ struct Buffer {
     pointer: usize,
     first: usize,
     extent: Extent,
-    /// Stands for its basic type; 0 if it has none.
-    basic: u32,
+    /// Stands for its [`Content`]; 0 if nothing is known of that.
+    content: u32,
+}
+
+/// What a buffer's datatype says that the memory holds.
+struct Content {
+    basic: Option<Basic>,
+    fields: Option<Fields>,
+}
+
+impl Content {
+    const UNKNOWN: &Self = &Self { basic: None, fields: None };
+
+    fn is_typed(&self) -> bool {
+        self.fields.is_some() || self.basic.as_ref().is_some_and(|basic| basic.size > 1)
+    }
 }
 
 /// The call at hand: its wrapper's frame and its site, which together fix the frames above it.
@@ -66,9 +81,9 @@ pub struct Memory {
     /// Recent uses, by a hash of all that describes them.
     seen: Box<[(u64, Option<Rc<Found>>); REMEMBERED]>,
     tasks: Vec<Task>,
-    /// By the site, the address of the argument's name, the usage and the basic type.
+    /// By the site, the address of the argument's name, the usage and the content.
     arguments: FxHashMap<(u16, usize, Usage, u32), Argument>,
-    basics: FxHashMap<u32, Basic>,
+    contents: FxHashMap<u32, Content>,
     holds: Holds,
 }
 
@@ -78,10 +93,10 @@ fn read_word(address: usize) -> Option<usize> {
 }
 
 impl Buffer {
-    fn sighting(&self, home: Home, basic: Option<&Basic>) -> Sighting {
+    fn sighting(&self, home: Home, content: &Content) -> Sighting {
         let Self { site, argument, usage, extent, .. } = *self;
-        let (argument, basic) = (argument.into(), basic.cloned());
-        Sighting { site: site.into(), argument, usage, extent, basic, home, holders: Vec::new(), loss: None }
+        let (argument, basic, fields) = (argument.into(), content.basic.clone(), content.fields.clone());
+        Sighting { site: site.into(), argument, usage, extent, basic, home, holders: Vec::new(), loss: None, fields }
     }
 }
 
@@ -97,7 +112,7 @@ impl Memory {
             seen: crate::recorder::boxed_array(),
             tasks: Vec::new(),
             arguments: FxHashMap::default(),
-            basics: FxHashMap::default(),
+            contents: FxHashMap::default(),
             holds: Holds::default(),
         }
     }
@@ -117,9 +132,9 @@ impl Memory {
     }
 
     #[inline(never)]
-    fn find_later(&mut self, key: u64, buffer: Buffer, basic: Option<&Basic>) {
-        if let (Some(basic), Entry::Vacant(entry)) = (basic, self.basics.entry(buffer.basic)) {
-            entry.insert(basic.clone());
+    fn find_later(&mut self, key: u64, buffer: Buffer, content: impl FnOnce() -> Content) {
+        if self.contents.len() < CONTENTS_KEPT {
+            self.contents.entry(buffer.content).or_insert_with(content);
         }
         self.tasks.push(Task::Find(buffer, key, None));
     }
@@ -156,10 +171,11 @@ impl Memory {
     }
 
     fn note(&mut self, recorder: &mut Recorder, buffer: &Buffer, place: Option<Place>) -> Place {
-        let key = (buffer.site, buffer.argument.as_ptr().addr(), buffer.usage, buffer.basic);
-        let (argument, basic) = (self.arguments.entry(key).or_default(), self.basics.get(&buffer.basic));
-        let place = place.unwrap_or_else(|| argument.find(recorder, self.caller, buffer, basic));
-        argument.note(recorder, &place, buffer, basic);
+        let content = self.contents.get(&buffer.content);
+        let key = (buffer.site, buffer.argument.as_ptr().addr(), buffer.usage, content.map_or(0, |_| buffer.content));
+        let (argument, content) = (self.arguments.entry(key).or_default(), content.unwrap_or(Content::UNKNOWN));
+        let place = place.unwrap_or_else(|| argument.find(recorder, self.caller, buffer, content));
+        argument.note(recorder, &place, buffer, content);
         place
     }
 }
