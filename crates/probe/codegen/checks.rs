@@ -22,6 +22,10 @@ const WITH_DATA: [&str; 13] = [
     "Exscan",
 ];
 
+/// Each gets a copy of the checks in which its tables are constants.
+pub const OWN_PATHS: [&str; 7] =
+    ["MPI_Send", "MPI_Recv", "MPI_Isend", "MPI_Irecv", "MPI_Wait", "MPI_Waitall", "MPI_Allreduce"];
+
 pub fn tables(procedures: &[Procedure]) -> String {
     let names: BTreeSet<String> = procedures.iter().flat_map(|procedure| &procedure.parameters).map(variant).collect();
     let names: Vec<String> = names.into_iter().collect();

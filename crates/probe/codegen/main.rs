@@ -68,10 +68,17 @@ fn wrapper(procedure: &Procedure, prefix: &str, entry: usize) -> String {
         let arguments = list(&|name, _| if substituted(name) { "hook.statuses.address()".into() } else { name.into() });
         format!("transmute::<*const (), {next_type}>(next)({arguments})")
     };
+    let checked = |hook: &str| match checks::OWN_PATHS.contains(&procedure.name) {
+        true => {
+            format!("check::intercept_known::<{}, _, _>(entry, frame_pointer(), &mut {hook}, &[{words}])", entry / 2)
+        }
+        false => format!("check::intercept(entry, frame_pointer(), &mut {hook}, &[{words}])"),
+    };
     let intercept = |hook: &str| {
         format!(
-            "if check::may_check() {{ check::intercept(entry, frame_pointer(), &mut {hook}, &[{words}]) }}\n\
+            "if check::may_check() {{ {} }}\n\
              else {{ intercept(entry, frame_pointer(), &mut {hook}, &move |hook| {}) }}",
+            checked(hook),
             forward(hook)
         )
     };

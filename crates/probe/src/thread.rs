@@ -117,8 +117,9 @@ impl Thread {
         Self::idle_owner().filter(|thread| thread.probe().is_plainly_traced)
     }
 
+    /// The calling thread's state, if it owns the recorder and is outside MPI.
     #[inline(always)]
-    fn idle_owner() -> Option<&'static Self> {
+    pub fn idle_owner() -> Option<&'static Self> {
         let thread = &OWNER_STATE.0;
         (Self::is_owner() && thread.outer.get().frame == 0 && thread.slot.get() == USUAL_SLOT).then_some(thread)
     }

@@ -17,7 +17,7 @@ macro_rules! call {
 /// # Safety
 /// `function` must be the procedure that `spec` describes, and accept the arguments.
 #[cfg(target_pointer_width = "64")]
-#[inline]
+#[inline(always)]
 pub unsafe fn forward(function: *const (), spec: &Spec, arguments: &[i64], status: usize) -> i32 {
     let word = |index: usize| match arguments.get(index) {
         _ if spec.status == Some(index) => status,

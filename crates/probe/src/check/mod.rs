@@ -48,7 +48,7 @@ use crate::recorder::Call;
 use crate::thread::Thread;
 use crate::visit::{self, Hook};
 use plan::Plan;
-use spec::{Family, Form, Given, Name, Rule, SPECS};
+use spec::{Family, Form, Given, Name, Rule, SPECS, Spec};
 
 /// True until MPI starts, so that a call which comes too early is seen.
 static MAY_CHECK: AtomicBool = AtomicBool::new(true);
@@ -135,20 +135,8 @@ pub unsafe fn intercept(entry: Entry, frame: *const usize, hook: &mut dyn Hook, 
     if CHECKER.load(Ordering::Relaxed).is_null() && !spec.is_anytime && is_wanted() {
         lifecycle::start();
     }
-    let mut checked = Checked {
-        // SAFETY: the pointer is null or comes from a leaked box.
-        checker: unsafe { CHECKER.load(Ordering::Acquire).as_ref() },
-        inner: hook,
-        entry,
-        words,
-        is_nested: false,
-        open_at: None,
-        status: spec.status.map_or(0, |position| words[position] as usize),
-        own_status: MaybeUninit::uninit(),
-        own_statuses: memory::StatusRoom::new(),
-        answer: None,
-        progress: ManuallyDrop::new(Progress::default()),
-    };
+    let mut room = Room::new();
+    let mut checked = Checked::<_, ANY_PROCEDURE>::new(entry, hook, words, &mut room);
     // SAFETY: by this function's contract. The status is the program's, or room that outlives the call.
     unsafe {
         visit::intercept(entry, frame, &mut checked, &|checked| {
@@ -157,9 +145,61 @@ pub unsafe fn intercept(entry: Entry, frame: *const usize, hook: &mut dyn Hook, 
     }
 }
 
-struct Checked<'a> {
+/// [`intercept`] for the procedure with this index, compiled for it alone.
+///
+/// # Safety
+/// As for [`intercept`].
+#[inline(never)]
+pub unsafe fn intercept_known<const INDEX: usize, const WORDS: usize, H: Hook>(
+    entry: Entry,
+    frame: *const usize,
+    hook: &mut H,
+    words: &[i64; WORDS],
+) -> i32 {
+    let Some(thread) = Thread::idle_owner().filter(|thread| !thread.probe().python) else {
+        // SAFETY: the contracts are the same.
+        return unsafe { intercept(entry, frame, hook, words) };
+    };
+    let mut room = Room::new();
+    let mut checked = Checked::<_, INDEX>::new(entry, hook, words, &mut room);
+    // SAFETY: as in `intercept`.
+    unsafe {
+        visit::intercept_usual(
+            thread,
+            entry,
+            frame,
+            &mut checked,
+            #[inline(always)]
+            |checked| forward::forward(entry.next(), &SPECS[INDEX], words, checked.status),
+        )
+    }
+}
+
+const ANY_PROCEDURE: usize = usize::MAX;
+
+/// The parts of a [`Checked`] that are passed by address. Without them the compiler keeps it in registers.
+struct Room {
+    status: MaybeUninit<[u64; LARGEST_STATUS / 8]>,
+    statuses: memory::StatusRoom,
+    /// Its counted references may be dropped only under the lock, so that is done by hand.
+    progress: ManuallyDrop<Progress>,
+}
+
+impl Room {
+    #[inline(always)]
+    fn new() -> Self {
+        Self {
+            status: MaybeUninit::uninit(),
+            statuses: memory::StatusRoom::new(),
+            progress: ManuallyDrop::new(Progress::default()),
+        }
+    }
+}
+
+/// `INDEX` is that of its procedure, or [`ANY_PROCEDURE`].
+struct Checked<'a, H: Hook + ?Sized, const INDEX: usize> {
     checker: Option<&'static UnsafeCell<Checker>>,
-    inner: &'a mut dyn Hook,
+    inner: &'a mut H,
     entry: Entry,
     words: &'a [i64],
     is_nested: bool,
@@ -167,48 +207,59 @@ struct Checked<'a> {
     open_at: Option<u16>,
     /// What MPI gets as its status argument.
     status: usize,
-    own_status: MaybeUninit<[u64; LARGEST_STATUS / 8]>,
-    own_statuses: memory::StatusRoom,
     answer: Option<Box<Answer>>,
-    /// Its counted references may be dropped only under the lock, so that is done by hand.
-    progress: ManuallyDrop<Progress>,
+    room: &'a mut Room,
 }
 
-impl<'a> Checked<'a> {
+impl<'a, H: Hook + ?Sized, const INDEX: usize> Checked<'a, H, INDEX> {
+    #[inline(always)]
+    fn new(entry: Entry, inner: &'a mut H, words: &'a [i64], room: &'a mut Room) -> Self {
+        // SAFETY: the pointer is null or comes from a leaked box.
+        let checker = unsafe { CHECKER.load(Ordering::Acquire).as_ref() };
+        let status = Self::spec(entry).status.map_or(0, |position| words[position] as usize);
+        Self { checker, inner, entry, words, is_nested: false, open_at: None, status, answer: None, room }
+    }
+
+    #[inline(always)]
+    fn spec(entry: Entry) -> &'static Spec {
+        &SPECS[if INDEX == ANY_PROCEDURE { entry.index() } else { INDEX }]
+    }
+
     #[inline(always)]
     fn given<'m>(&self, mpi: &'m Mpi, site: u16) -> Given<'m>
     where
         'a: 'm,
     {
         let Self { entry, words, is_nested, .. } = *self;
-        Given { mpi, entry, spec: &SPECS[entry.index()], words, site, is_nested }
+        Given { mpi, entry, spec: Self::spec(entry), words, site, is_nested }
     }
 }
 
-impl Drop for Checked<'_> {
+impl<H: Hook + ?Sized, const INDEX: usize> Drop for Checked<'_, H, INDEX> {
     #[inline(always)]
     fn drop(&mut self) {
-        if let Some(site) = self.open_at {
-            self.abandon(site);
+        if let (Some(site), Some(checker)) = (self.open_at, self.checker)
+            && let Some(thread) = Thread::current()
+        {
+            abandon(thread, checker, self.given(&thread.probe().mpi, site), self.room);
         }
     }
 }
 
-impl Checked<'_> {
-    /// An error handler has thrown an exception, which is its way to return the error.
-    #[cold]
-    fn abandon(&mut self, site: u16) {
-        let (Some(checker), Some(thread)) = (self.checker, Thread::current()) else { return };
-        visit::with_recorder(thread, true, |_, mpi| {
-            // SAFETY: the recorder's lock guards the checker.
-            unsafe { &mut *checker.get() }.after_failure(&self.given(mpi, site), &mut self.progress);
-            // SAFETY: `after` has not run, and the hook is being dropped.
-            unsafe { ManuallyDrop::drop(&mut self.progress) };
-        });
-    }
+/// An error handler has thrown an exception, which is its way to return the error.
+#[cold]
+#[inline(never)]
+fn abandon(thread: &Thread, checker: &UnsafeCell<Checker>, call: Given, room: &mut Room) {
+    visit::with_recorder(thread, true, |_, _| {
+        // SAFETY: the recorder's lock guards the checker.
+        unsafe { &mut *checker.get() }.after_failure(&call, &mut room.progress);
+        // SAFETY: `after` has not run, and the hook is being dropped.
+        unsafe { ManuallyDrop::drop(&mut room.progress) };
+    });
 }
 
-impl Hook for Checked<'_> {
+impl<H: Hook + ?Sized, const INDEX: usize> Hook for Checked<'_, H, INDEX> {
+    #[inline(always)]
     fn prepare(&mut self, mpi: &Mpi) {
         let call = self.given(mpi, 0);
         let Some(checker) = self.checker.filter(|_| call.spec.family == Family::Epoch && call.has(Name::Group)) else {
@@ -226,6 +277,7 @@ impl Hook for Checked<'_> {
         }
     }
 
+    #[inline(always)]
     fn before(&mut self, recording: &mut Call) -> Wait {
         let wait = self.inner.before(recording);
         self.status = self.inner.status().unwrap_or(self.status);
@@ -235,15 +287,17 @@ impl Hook for Checked<'_> {
         self.open_at = Some(recording.site);
         self.is_nested = recording.thread_slot().depth > 0;
         let call = self.given(recording.mpi, recording.site);
-        checker.before(&call, recording, &mut self.progress, self.answer.as_deref());
+        checker.before(&call, recording, &mut self.room.progress, self.answer.as_deref());
         if call.spec.family == Family::Probe && self.status == call.mpi.abi.status_ignore {
-            self.status = self.own_status.as_mut_ptr().expose_provenance();
+            self.status = self.room.status.as_mut_ptr().expose_provenance();
         } else if self.status == call.mpi.abi.status_ignore {
-            self.status = checker.memory.statuses_for(&call, self.progress.plan.as_deref(), &mut self.own_statuses);
+            self.status =
+                checker.memory.statuses_for(&call, self.room.progress.plan.as_deref(), &mut self.room.statuses);
         }
         wait
     }
 
+    #[inline(always)]
     fn inspect(&mut self, mpi: &Mpi) {
         self.inner.inspect(mpi);
         let call = self.given(mpi, 0);
@@ -252,6 +306,7 @@ impl Hook for Checked<'_> {
         }
     }
 
+    #[inline(always)]
     fn after(&mut self, recording: &mut Call, succeeded: bool) {
         self.open_at = None;
         self.inner.after(recording, succeeded);
@@ -260,14 +315,15 @@ impl Hook for Checked<'_> {
         // SAFETY: the recorder's lock guards the checker.
         let checker = unsafe { &mut *checker.get() };
         if succeeded {
-            checker.after(&call, recording, &mut self.progress, self.status, answer);
+            checker.after(&call, recording, &mut self.room.progress, self.status, answer);
         } else {
-            checker.after_failure(&call, &mut self.progress);
+            checker.after_failure(&call, &mut self.room.progress);
         }
         // SAFETY: this is the hook's last method.
-        unsafe { ManuallyDrop::drop(&mut self.progress) };
+        unsafe { ManuallyDrop::drop(&mut self.room.progress) };
     }
 
+    #[inline(always)]
     fn is_idle(&self) -> bool {
         self.inner.is_idle()
     }
@@ -293,7 +349,7 @@ fn ask(call: &Given) -> Option<Answer> {
 }
 
 impl Checker {
-    #[inline]
+    #[inline(always)]
     fn before(&mut self, call: &Given, recording: &mut Call, progress: &mut Progress, answer: Option<&Answer>) {
         self.memory.enter(call, recording);
         if self.may_call(call, recording) {
@@ -326,7 +382,7 @@ impl Checker {
         self.faults.hand_over(&mut progress.raised);
     }
 
-    #[inline]
+    #[inline(always)]
     fn after(
         &mut self,
         call: &Given,

@@ -60,7 +60,7 @@ impl Plan {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn has_work(&self) -> bool {
         !self.steps.is_empty() || !self.regions.is_empty() || self.buffered.is_some()
     }
@@ -83,7 +83,7 @@ impl Plans {
     }
 
     /// A hash of all that a plan depends on. Where a pointer points is no part of that.
-    #[inline]
+    #[inline(always)]
     fn key(&self, call: &Given) -> u64 {
         let start = (self.generation << 16 | u64::from(call.site)).wrapping_mul(FACTORS[15]);
         call.words.iter().zip(call.spec.limits).zip(&FACTORS).fold(start, |key, ((&word, &limit), &factor)| {
@@ -95,7 +95,7 @@ impl Plans {
 
 impl Checker {
     /// `None` if an argument is invalid.
-    #[inline]
+    #[inline(always)]
     pub(super) fn plan(&mut self, call: &Given) -> Option<Rc<Plan>> {
         let key = self.plans.key(call);
         match &self.plans.remembered[(key >> 40) as usize % REMEMBERED] {

@@ -78,7 +78,7 @@ pub struct Requests {
 }
 
 /// Where a call's requests lie, and how many.
-#[inline]
+#[inline(always)]
 fn requests_of(call: &Given) -> (usize, usize) {
     // A count comes before them.
     (call.requests(), if call.spec.request == Some(0) { 1 } else { call.words[0].max(0) as usize })
@@ -86,7 +86,7 @@ fn requests_of(call: &Given) -> (usize, usize) {
 
 impl Checker {
     /// Saves the handles that the call will overwrite.
-    #[inline]
+    #[inline(always)]
     fn save_requests(&mut self, call: &Given, saved: &mut Handles) {
         let (array, count) = requests_of(call);
         if call.spec.stem == "Request_get_status" {
@@ -96,7 +96,7 @@ impl Checker {
         saved.extend((0..count).map(|index| unsafe { call.mpi.handle_at(array, index) }));
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn before_completion(&mut self, call: &Given, saved: &mut Handles) {
         self.save_requests(call, saved);
         // A poll must not take longer with each request that it names.
@@ -128,7 +128,7 @@ impl Checker {
     }
 
     /// Notes it if the call is about to store its request over the only handle of another.
-    #[inline]
+    #[inline(always)]
     pub(super) fn before_new_request(&mut self, call: &Given) {
         let address = call.requests();
         // SAFETY: the plan has found the pointer not null, and MPI is about to write there.
@@ -146,7 +146,7 @@ impl Checker {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn keep_request(&mut self, call: &Given, progress: &mut Progress) {
         let (address, is_persistent) = (call.requests(), call.spec.form == Form::Persistent);
         // SAFETY: MPI has just written the handle there.
@@ -166,18 +166,28 @@ impl Checker {
         operation.plan = plan;
         operation.begun = progress.begun;
         if handle == call.mpi.request_null {
-            return self.end_round(call, &mut operation, End::UNAWAITED);
+            return self.forsake(call, &mut operation);
         }
+        let requests = &mut self.requests;
+        requests.live += 1;
+        requests.has_persistent |= is_persistent;
+        // Libraries reuse their handles, so the holder is nearly always there, and empty.
+        match requests.holders.get_mut(&handle).filter(|holder| holder.operations.is_empty()) {
+            Some(holder) => holder.operations.push_back(operation),
+            None => self.add_to_holder(call, handle, operation),
+        }
+    }
+
+    #[inline(never)]
+    fn add_to_holder(&mut self, call: &Given, handle: usize, mut operation: Box<Operation>) {
         let requests = &mut self.requests;
         if requests.holders.len() > 2 * requests.live + ENDED_KEPT {
             requests.holders.retain(|_, holder| !holder.operations.is_empty());
         }
-        requests.live += 1;
-        requests.has_persistent |= is_persistent;
         let operations = &mut requests.holders.entry(handle).or_default().operations;
         requests.has_shared |= !operations.is_empty();
         match operations.back_mut() {
-            Some(newest) if newest.address == address || newest.address == 0 => {
+            Some(newest) if newest.address == operation.address || newest.address == 0 => {
                 (newest.address, operation.address) = (0, 0)
             }
             _ => {}
@@ -187,6 +197,13 @@ impl Checker {
             self.blur(handle);
             self.end_request(call, handle, 0, End::UNAWAITED);
         }
+    }
+
+    /// The call has returned the null request.
+    #[cold]
+    #[inline(never)]
+    fn forsake(&mut self, call: &Given, operation: &mut Operation) {
+        self.end_round(call, operation, End::UNAWAITED);
     }
 
     /// The plan for each start of a persistent collective.
@@ -200,7 +217,7 @@ impl Checker {
         Rc::new(rounds)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn after_completion(&mut self, call: &Given, saved: &Handles, statuses: usize) {
         let flag = call.result(Name::Flag);
         if flag == Some(0) {
@@ -287,13 +304,22 @@ impl Checker {
     }
 
     /// Takes out the operation that a handle, kept at an address, stands for.
-    #[inline]
+    #[inline(always)]
     fn take_operation(&mut self, handle: usize, address: usize, site: u16) -> Option<Box<Operation>> {
+        let holder = self.requests.holders.get_mut(&handle)?;
+        holder.ended_at = site;
+        if holder.operations.len() == 1 && holder.mentions == 0 {
+            return holder.operations.pop_front();
+        }
+        self.take_shared(handle, address)
+    }
+
+    #[inline(never)]
+    fn take_shared(&mut self, handle: usize, address: usize) -> Option<Box<Operation>> {
         let holder = self.requests.holders.get_mut(&handle)?;
         let (operations, mentions) = (&mut holder.operations, holder.mentions);
         let count = operations.len();
         holder.mentions = mentions.saturating_sub(1);
-        holder.ended_at = site;
         if count <= mentions.max(1) {
             return operations.pop_front();
         }
@@ -371,7 +397,7 @@ impl Checker {
     }
 
     /// The only operation under a handle, for a call that needs one.
-    #[inline]
+    #[inline(always)]
     fn sole_operation(&mut self, call: &Given, handle: usize) -> Option<&mut Operation> {
         if handle == call.mpi.request_null {
             self.misuse(call, Gravity::Certain, "was given MPI_REQUEST_NULL", None);

@@ -126,23 +126,23 @@ pub struct Given<'a> {
 }
 
 impl Given<'_> {
-    #[inline]
+    #[inline(always)]
     pub fn position(&self, name: Name) -> Option<usize> {
         self.spec.arguments.iter().position(|argument| argument.name == name)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, name: Name) -> Option<i64> {
         Some(self.words[self.position(name)?])
     }
 
     /// Where its request or requests lie.
-    #[inline]
+    #[inline(always)]
     pub fn requests(&self) -> usize {
         self.spec.request.map_or(0, |position| self.words[position] as usize)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn ignores_status(&self) -> bool {
         self.spec.status.is_none_or(|position| self.words[position] as usize == self.mpi.abi.status_ignore)
     }
@@ -157,17 +157,17 @@ impl Given<'_> {
     }
 
     /// 0 if the procedure has no such argument.
-    #[inline]
+    #[inline(always)]
     pub fn number(&self, name: Name) -> i64 {
         self.get(name).unwrap_or(0)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn int(&self, name: Name) -> i32 {
         self.number(name) as i32
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn address(&self, name: Name) -> usize {
         self.number(name) as usize
     }
@@ -196,7 +196,7 @@ impl Given<'_> {
     }
 
     /// An integer that a call has returned; `None` if the procedure has no such result.
-    #[inline]
+    #[inline(always)]
     pub fn result(&self, name: Name) -> Option<i32> {
         // SAFETY: the argument points to an `int`.
         self.get(name).filter(|&pointer| pointer != 0).map(|pointer| unsafe { element(pointer as usize, 0) })
@@ -211,7 +211,7 @@ impl Given<'_> {
     }
 
     /// The same for an array of handles.
-    #[inline]
+    #[inline(always)]
     pub fn handles(&self, name: Name, length: i64) -> impl ExactSizeIterator<Item = usize> + Clone {
         let array = self.address(name);
         // SAFETY: the program owes MPI an array of that length.
