@@ -137,7 +137,10 @@ fn mpi4py_suite(mpi: &'static str, mpi4py: &Path, build: &str) -> Job {
         2>"rank${OMPI_COMM_WORLD_RANK:-$PMI_RANK}.log" || true"#;
     // These hang without mpiscope too, at least on few cores.
     let left_out = if mpi == OPEN_MPI { "-e test_spawn" } else { "-e test_spawn -e test_util_sync" };
-    Job::new(mpi, 2, &["sh", "-c", script, "sh", &mpi4py.display().to_string(), build, left_out])
+    // Its stand-in for `MPIX_Comm_iagree` makes collective calls out of order. The suite has more call sites than a
+    // recording holds, so no suppression can name the line.
+    let left_out = format!("{left_out} -x testIAgree");
+    Job::new(mpi, 2, &["sh", "-c", script, "sh", &mpi4py.display().to_string(), build, &left_out])
 }
 
 fn mpi4py_results(_: &str, folder: &Path) -> Result<Vec<String>> {
