@@ -112,13 +112,21 @@ fn admits_other_threads(process: &Process) -> bool {
     process.recording.phase < Phase::Finalizing && !(promises_one && keeps_promise && !process.identity.sessions)
 }
 
+/// `MPI_Finalize` deletes attributes, and a session's finalization may end generalized requests.
+fn may_be_called_back(process: &Process) -> bool {
+    let gives_callback = |site: &record::Site| {
+        ["_set_attr", "Attr_put", "Grequest_start"].iter().any(|end| site.procedure.ends_with(end))
+    };
+    process.recording.phase == Phase::Finalizing && process.code.sites.iter().any(gives_callback)
+}
+
 /// The threads that could still act while the process's MPI calls are blocked, the busiest first.
 pub fn companions(process: &Process) -> Vec<(Company, &ThreadStack)> {
     let Some(stacks) = process.stacks.as_deref() else { return Vec::new() };
     let company = |thread: &ThreadStack| match (role(process, stacks, thread), thread.state) {
         (Role::CalledBack, _) => Some(Company::Working),
         // A callback of `MPI_Finalize` may communicate, and only frames rule one out.
-        (Role::InMpi, _) if thread.frames.is_empty() && process.recording.phase == Phase::Finalizing => {
+        (Role::InMpi, _) if thread.frames.is_empty() && may_be_called_back(process) => {
             Some(Company::Dormant)
         }
         (Role::InMpi | Role::Background | Role::Parked, _) => None,

@@ -85,15 +85,14 @@ fn wrapper(procedure: &Procedure, prefix: &str, entry: usize) -> String {
     let body = match roles::role(procedure) {
         Role::Conversion => forward(""),
         Role::Query => format!("query(entry, frame_pointer(), &|| {})", forward("")),
-        Role::Hot(hook) => format!(
-            "match Thread::usual() {{\n\
-             Some(thread) => intercept_usual(thread, entry, frame_pointer(), &mut {hook}, |hook| {0}),\n\
-             None => match Thread::usual_in_trace() {{\n\
-             Some(thread) => intercept_traced(thread, entry, frame_pointer(), &mut {hook}, |hook| {0}),\n\
-             None => {1}, }} }}",
-            forward(&hook),
-            intercept(&hook),
-        ),
+        Role::Hot(hook) => {
+            let inlined = |test: &str, way: &str| {
+                let call = format!("{way}(thread, entry, frame_pointer(), &mut {hook}, |hook| {})", forward(&hook));
+                format!("if let Some(thread) = Thread::{test}() {{ {call} }} else\n")
+            };
+            let traced = roles::is_hot_in_trace(procedure).then(|| inlined("usual_in_trace", "intercept_traced"));
+            inlined("usual", "intercept_usual") + &traced.unwrap_or_default() + &intercept(&hook)
+        }
         Role::Plain(hook) => intercept(&hook),
         Role::Start(hook) => format!("lifecycle::start(); {}", intercept(&hook)),
     };

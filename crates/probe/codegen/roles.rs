@@ -6,12 +6,22 @@ use mpi_api::{Direction, Procedure, base_name};
 /// Collectives that programs call at high rates with little data.
 const LATENCY_BOUND: [&str; 7] = ["Barrier", "Bcast", "Reduce", "Allreduce", "Iallreduce", "Allgather", "Alltoall"];
 
+/// Under `trace` these get a second inlined copy. One for each hot procedure would double the build.
+const HOT_IN_TRACE: [&str; 16] = [
+    "Send", "Recv", "Isend", "Irecv", "Sendrecv", "Start", "Startall", "Wait", "Waitall", "Waitany", "Test", "Testall",
+    "Iprobe", "Barrier", "Bcast", "Allreduce",
+];
+
+pub fn is_hot_in_trace(procedure: &Procedure) -> bool {
+    HOT_IN_TRACE.contains(&stem(procedure))
+}
+
 pub enum Role {
     /// Handle and status conversions. The Fortran bindings make them, so they are not the program's calls.
     Conversion,
     /// Any thread may make these at any time; they are only counted.
     Query,
-    /// Inlined into the wrapper. Only these may stand in for an ignored status.
+    /// Inlined into the wrapper.
     Hot(String),
     Plain(String),
     /// May be the process's first use of MPI.
@@ -59,10 +69,11 @@ pub fn role(procedure: &Procedure) -> Role {
         "Session_init" => return Role::Start("Init::session(session)".into()),
         _ => {}
     }
+    let is_large = procedure.name.ends_with("_c");
     if let Some(hook) = message(procedure).or_else(|| completion(procedure)) {
-        return if name.ends_with("_init") { Role::Plain(hook) } else { Role::Hot(hook) };
+        return if name.ends_with("_init") || is_large { Role::Plain(hook) } else { Role::Hot(hook) };
     }
-    if let Some(hook) = collective(procedure).filter(|_| LATENCY_BOUND.contains(&name)) {
+    if let Some(hook) = collective(procedure).filter(|_| LATENCY_BOUND.contains(&name) && !is_large) {
         return Role::Hot(hook);
     }
     let hook = constructor(procedure).or_else(|| collective(procedure)).or_else(|| window(procedure));

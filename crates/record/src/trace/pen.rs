@@ -28,10 +28,10 @@ const HELD_HIDDEN: u8 = 2;
 /// Plain integers, so that any bits are a value. Zeros have no page.
 #[repr(C, align(64))]
 pub(super) struct Lane {
-    /// Positions in the pages' bytes.
+    /// Positions in the pages' bytes. Side by side, the two that move would be loaded as one word, which stalls.
     events: u32,
-    times: u32,
     events_end: u32,
+    times: u32,
     times_end: u32,
     /// The ticks of the last time that was written.
     last: u64,
@@ -91,6 +91,9 @@ impl Pen<'_> {
     #[inline(always)]
     pub fn leave(&mut self, departure: Departure, ticks: u64) {
         if self.lane.held != NOT_HELD {
+            if self.lane.held == HELD_IDLE && departure == Departure::PolledInVain {
+                return self.fold(ticks);
+            }
             return self.copy().leave_held(departure, ticks);
         }
         self.write_exit(ticks);
@@ -105,7 +108,18 @@ impl Pen<'_> {
     #[inline(always)]
     pub fn operation(&mut self, Operation { role, needs, scope, peer, tag, bytes }: Operation) {
         let code = OPERATION + role as u8 + 8 * needs as u8;
-        self.note(code, [scope.into(), from_signed(peer), from_signed(tag), from_size(bytes)]);
+        let (scope, peer, tag) = (u64::from(scope), from_signed(peer), from_signed(tag));
+        if scope | peer | tag < 0x80 {
+            // Three numbers of one byte, at once.
+            self.prepare_note();
+            self.event(u64::from(code) | (scope << 8 | peer << 16 | tag << 24) << 1 | 0x0101_0100, 4);
+        } else {
+            self.note(code);
+            self.number(scope);
+            self.number(peer);
+            self.number(tag);
+        }
+        self.number(from_size(bytes));
     }
 
     /// The call's last operation that has no request gets this one.
@@ -132,16 +146,19 @@ impl Pen<'_> {
     /// Of the call's last operation.
     #[inline(always)]
     pub fn matched(&mut self, source: i32, tag: i32) {
-        self.note(MATCHED, [source, tag].map(from_signed));
+        self.note(MATCHED);
+        self.number(from_signed(source));
+        self.number(from_signed(tag));
     }
 
     pub fn amount(&mut self, bytes: u64) {
-        self.note(AMOUNT, [from_size(bytes)]);
+        self.note(AMOUNT);
+        self.number(from_size(bytes));
     }
 
     /// Marks the call as one that pauses the trace or resumes it.
     pub fn control(&mut self, is_paused: bool) {
-        self.note(if is_paused { PAUSE } else { RESUME }, []);
+        self.note(if is_paused { PAUSE } else { RESUME });
     }
 
     /// For [`super::DEFINITIONS_LANE`].
@@ -191,7 +208,7 @@ impl Pen<'_> {
 
     #[inline(never)]
     fn leave_held(mut self, departure: Departure, ticks: u64) {
-        let folds = departure == Departure::PolledInVain || departure == Departure::Asked && self.lane.poll_sites > 0;
+        let folds = departure == Departure::Asked && self.lane.poll_sites > 0;
         match self.lane.held {
             HELD_HIDDEN => self.lane.held = NOT_HELD,
             _ if folds => self.fold(ticks),
@@ -250,8 +267,7 @@ impl Pen<'_> {
         self.time(end.clamp(begin, begin.saturating_add(NUMBER_END - 1)));
         self.event(u64::from(POLLS) | (sites as u64) << 8, 2);
         for number in polls[..sites].iter().flat_map(|polls| [polls.site, polls.count, polls.ticks]) {
-            let (word, length) = pack(number % NUMBER_END);
-            self.event(word, length);
+            self.number(number % NUMBER_END);
         }
     }
 
@@ -342,14 +358,15 @@ impl Pen<'_> {
     }
 
     #[inline(always)]
-    fn note<const N: usize>(&mut self, code: u8, numbers: [u64; N]) {
+    fn note(&mut self, code: u8) {
         self.prepare_note();
-        let mut position = self.lane.events;
-        for (word, length) in [(code.into(), 1)].into_iter().chain(numbers.map(pack)) {
-            self.pages.store(position, word);
-            position = position.wrapping_add(length);
-        }
-        self.lane.events = position;
+        self.event(code.into(), 1);
+    }
+
+    #[inline(always)]
+    fn number(&mut self, number: u64) {
+        let (word, length) = pack(number);
+        self.event(word, length);
     }
 
     #[inline(always)]
