@@ -126,9 +126,7 @@ pub fn companions(process: &Process) -> Vec<(Company, &ThreadStack)> {
     let company = |thread: &ThreadStack| match (role(process, stacks, thread), thread.state) {
         (Role::CalledBack, _) => Some(Company::Working),
         // A callback of `MPI_Finalize` may communicate, and only frames rule one out.
-        (Role::InMpi, _) if thread.frames.is_empty() && may_be_called_back(process) => {
-            Some(Company::Dormant)
-        }
+        (Role::InMpi, _) if thread.frames.is_empty() && may_be_called_back(process) => Some(Company::Dormant),
         (Role::InMpi | Role::Background | Role::Parked, _) => None,
         (Role::Own, _) if !admits_other_threads(process) => None,
         // A worker that spins at a barrier does no work.

@@ -8,8 +8,22 @@ const LATENCY_BOUND: [&str; 7] = ["Barrier", "Bcast", "Reduce", "Allreduce", "Ia
 
 /// Under `trace` these get a second inlined copy. One for each hot procedure would double the build.
 const HOT_IN_TRACE: [&str; 16] = [
-    "Send", "Recv", "Isend", "Irecv", "Sendrecv", "Start", "Startall", "Wait", "Waitall", "Waitany", "Test", "Testall",
-    "Iprobe", "Barrier", "Bcast", "Allreduce",
+    "Send",
+    "Recv",
+    "Isend",
+    "Irecv",
+    "Sendrecv",
+    "Start",
+    "Startall",
+    "Wait",
+    "Waitall",
+    "Waitany",
+    "Test",
+    "Testall",
+    "Iprobe",
+    "Barrier",
+    "Bcast",
+    "Allreduce",
 ];
 
 pub fn is_hot_in_trace(procedure: &Procedure) -> bool {

@@ -24,6 +24,7 @@ macro_rules! coded_enum {
             pub const ALL: &[Self] = &[Self::$first, $(Self::$variant),*];
 
             /// The inverse of `as u8`. A stray write of the program's yields the default.
+            #[inline]
             pub fn from_code(code: u8) -> Self {
                 Self::ALL.get(usize::from(code)).copied().unwrap_or_default()
             }

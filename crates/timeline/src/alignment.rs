@@ -13,6 +13,8 @@ use crate::{Attendance, Listener, Message, Stamp, Trace, replay};
 
 /// Times the pairs of nodes; fewer for each where there are many.
 const MOST_WINDOWS: usize = 1024;
+/// In nanoseconds. No clock wanders by a message's latency in less.
+const SHORTEST_WINDOW: u64 = 4_000_000;
 const FEWEST_WINDOWS: usize = 16;
 const WINDOW_BUDGET: usize = 1 << 19;
 /// Clocks are moved no further into their bounds than this, in nanoseconds: wide bounds say less than the clocks do.
@@ -150,7 +152,7 @@ impl Trace {
             synchronises: (0..self.sites.len() as u32)
                 .map(|site| SYNCHRONISING.contains(&self.function(site)))
                 .collect(),
-            window_length: self.end / MOST_WINDOWS as u64 + 1,
+            window_length: (self.end / MOST_WINDOWS as u64).max(SHORTEST_WINDOW),
             windows: FxHashMap::default(),
         };
         replay(self, &mut survey);

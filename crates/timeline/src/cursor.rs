@@ -43,8 +43,12 @@ impl Cursor<'_> {
     /// Refills the batch with the next calls; false at the end. Their times are [`crate::Time`]s, and their sites
     /// index [`Trace::sites`].
     pub fn read(&mut self, batch: &mut Batch) -> bool {
+        self.read_up_to(batch, BATCH_CALLS)
+    }
+
+    pub(crate) fn read_up_to(&mut self, batch: &mut Batch, calls: usize) -> bool {
         loop {
-            self.decoder.read(batch, BATCH_CALLS);
+            self.decoder.read(batch, calls);
             if !batch.calls.is_empty() {
                 self.translate(&mut batch.calls);
                 return true;
@@ -74,16 +78,19 @@ impl Cursor<'_> {
     fn translate(&self, calls: &mut [Call]) {
         let process = &self.trace.ranks[self.trace.lanes[self.lane as usize].rank as usize];
         let is_last = self.blocks.end == self.trace.lanes[self.lane as usize].blocks.len() && self.blocks.is_empty();
-        let mut clock = self.trace.nodes[process.node].time.reader(calls[0].begin);
+        let (mut clock, sites) = (self.trace.nodes[process.node].time.reader(calls[0].begin), &*process.sites);
         for call in calls {
-            if call.kind == CallKind::Unfinished && is_last && !process.is_cut && !self.has_skipped {
-                call.end = call.end.max(process.alive_until);
-            }
             let begin = clock.time(call.begin);
-            let end = clock.time(call.end).max(begin);
-            let busy_until = if call.kind == CallKind::Polls { clock.time(call.begin + call.busy) } else { end };
-            (call.begin, call.end, call.busy) = (begin, end, busy_until.clamp(begin, end) - begin);
-            call.site = process.sites.get(call.site as usize).copied().unwrap_or(0);
+            let mut end = clock.time(call.end).max(begin);
+            call.busy = match call.kind {
+                CallKind::Polls => clock.time(call.begin + call.busy).clamp(begin, end) - begin,
+                CallKind::Unfinished if is_last && !process.is_cut && !self.has_skipped => {
+                    end = end.max(clock.time(process.alive_until));
+                    end - begin
+                }
+                _ => end - begin,
+            };
+            (call.begin, call.end, call.site) = (begin, end, sites.get(call.site as usize).copied().unwrap_or(0));
         }
     }
 }

@@ -8,7 +8,7 @@ use crate::Time;
 /// of a live job stay as they are.
 const BASELINE: u64 = 10_000_000_000;
 /// Fraction bits of a rate.
-const SHIFT: u32 = 40;
+const SHIFT: u32 = 48;
 
 /// Nanoseconds as a linear function of ticks.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

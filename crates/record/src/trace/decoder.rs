@@ -7,7 +7,7 @@ use super::{BLOCKING, Operation, Outcome, Request, Role};
 use crate::{NO_PEER, Needs};
 
 /// A block with calls nested deeper than this is damaged.
-const DEEPEST: usize = 64;
+const DEEPEST: u8 = 64;
 
 #[derive(Default)]
 pub struct Block {
@@ -83,7 +83,7 @@ impl Batch {
 }
 
 /// A copy goes on from the same place.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct Decoder {
     block: Arc<Block>,
     events: usize,
@@ -91,7 +91,9 @@ pub struct Decoder {
     last: u64,
 }
 
+/// Past its end it reads as zeros.
 struct Stream<'a> {
+    /// Its last eight are padding.
     bytes: &'a [u8],
     at: usize,
 }
@@ -99,15 +101,10 @@ struct Stream<'a> {
 impl Stream<'_> {
     #[inline(always)]
     fn word(&self) -> u64 {
-        let rest = self.bytes.get(self.at..).unwrap_or_default();
-        rest.first_chunk().map_or_else(|| last_word(rest), |bytes| u64::from_le_bytes(*bytes))
-    }
-
-    #[inline(always)]
-    fn take(&mut self, length: usize) -> u64 {
-        let word = self.word();
-        self.at += length;
-        word
+        // SAFETY: `Decoder::new` has added eight bytes, so that many lie beyond the index.
+        u64::from_le(unsafe {
+            self.bytes.as_ptr().add(self.at.min(self.bytes.len() - 8)).cast::<u64>().read_unaligned()
+        })
     }
 
     #[inline(always)]
@@ -116,105 +113,192 @@ impl Stream<'_> {
         self.at += length as usize;
         number
     }
+
+    /// An event's code, and the bytes that follow it.
+    #[inline(always)]
+    fn code(&mut self) -> (u8, u64) {
+        let word = self.word();
+        self.at += 1;
+        (word as u8, word >> 8)
+    }
 }
 
-#[cold]
-fn last_word(rest: &[u8]) -> u64 {
-    rest.iter().rfold(0, |word, &byte| word << 8 | u64::from(byte))
+struct Reading<'a> {
+    events: Stream<'a>,
+    times: Stream<'a>,
+    last: u64,
+}
+
+impl Default for Decoder {
+    fn default() -> Self {
+        Self::new(Block::default())
+    }
 }
 
 impl Decoder {
-    pub fn new(block: Block) -> Self {
-        Self { block: Arc::new(block), ..Self::default() }
+    pub fn new(mut block: Block) -> Self {
+        block.events.extend([0; 8]);
+        block.times.extend([0; 8]);
+        Self { block: Arc::new(block), events: 0, times: 0, last: 0 }
     }
 
     /// Refills the batch with about `most` calls, whose times are ticks. It is empty at the block's end.
     pub fn read(&mut self, batch: &mut Batch, most: usize) {
-        let Batch { calls, notes } = batch;
-        calls.clear();
-        notes.clear();
-        let mut events = Stream { bytes: &self.block.events, at: self.events };
-        let mut times = Stream { bytes: &self.block.times, at: self.times };
-        let mut last = self.last;
-        // The innermost call in progress; and the others, each with its notes so far.
-        let (mut open, mut outer) = (None::<usize>, Vec::<(usize, Vec<Note>)>::new());
-        let mut first_note = 0;
-        while events.at < events.bytes.len() {
-            match events.take(1) as u8 {
-                code @ (ENTER | HIDDEN) if outer.len() < DEEPEST => {
-                    if let Some(call) = open.replace(calls.len()) {
-                        outer.push((call, notes.split_off(first_note)));
-                    }
-                    first_note = notes.len();
-                    let (mut site, mut kind) = (0, CallKind::Hidden);
-                    if code == ENTER {
-                        (site, kind) = (events.take(2) as u16, CallKind::Unfinished);
-                        last = last.wrapping_add(times.number());
-                    }
-                    let (site, depth) = (site.into(), outer.len() as u8);
-                    calls.push(Call { begin: last, end: last, busy: 0, count: 1, site, depth, kind, notes: [0; 2] });
+        batch.calls.clear();
+        batch.notes.clear();
+        let events = Stream { bytes: &self.block.events, at: self.events };
+        let mut reading =
+            Reading { events, times: Stream { bytes: &self.block.times, at: self.times }, last: self.last };
+        while batch.calls.len() < most {
+            match reading.events.code() {
+                (code @ (ENTER | HIDDEN), rest) => reading.call(batch, code, rest as u16, 0),
+                (CLOCK, _) => reading.clock(),
+                (POLLS, sites) => reading.polls(batch, sites as u8),
+                _ => {
+                    reading.stop();
+                    break;
                 }
-                LEAVE => {
-                    let Some(call) = open.take().and_then(|call| calls.get_mut(call)) else { continue };
-                    if call.kind != CallKind::Hidden {
-                        last = last.wrapping_add(times.number());
-                        (call.end, call.kind) = (last.max(call.begin), CallKind::Plain);
-                    }
-                    call.notes = [first_note as u32, notes.len() as u32];
-                    first_note = notes.len();
-                    if let Some((call, earlier)) = outer.pop() {
-                        open = Some(call);
-                        notes.extend(earlier);
-                    } else if calls.len() >= most {
-                        break;
-                    }
-                }
-                code @ OPERATION.. => {
-                    let (role, needs) = (Role::from_code(code % 8), Needs::from_code((code - OPERATION) / 8));
-                    let (scope, peer) = (events.number() as u32, to_signed(events.number()));
-                    let (tag, bytes) = (to_signed(events.number()), to_size(events.number()));
-                    notes.push(Note::Begin(Operation { role, needs, scope, peer, tag, bytes }, BLOCKING));
-                }
-                KEEP => {
-                    let request = events.take(2) as Request;
-                    // Only an exchange has another operation between the two.
-                    let mut latest = notes[first_note..].iter_mut().rev().take(4);
-                    if let Some(Note::Begin(_, room)) = latest.find(|note| matches!(note, Note::Begin(_, BLOCKING))) {
-                        *room = request;
-                    }
-                }
-                DONE => notes.push(Note::End(events.take(2) as Request, Outcome::Done)),
-                CANCELLED => notes.push(Note::End(events.take(2) as Request, Outcome::Cancelled)),
-                FORGOTTEN => notes.push(Note::End(events.take(2) as Request, Outcome::Forgotten)),
-                MATCHED => {
-                    let (source, tag) = (to_signed(events.number()), to_signed(events.number()));
-                    match notes[first_note..].last_mut() {
-                        Some(Note::Begin(operation, _)) => (operation.peer, operation.tag) = (source, tag),
-                        Some(Note::End(_, outcome)) => *outcome = Outcome::Matched(source, tag),
-                        _ => {}
-                    }
-                }
-                AMOUNT => set_amount(notes, first_note, to_size(events.number())),
-                PAUSE => notes.push(Note::Pause),
-                RESUME => notes.push(Note::Resume),
-                CLOCK => last = events.take(8),
-                POLLS => {
-                    let begin = last.wrapping_add(times.number());
-                    last = begin.saturating_add(times.number());
-                    for depth in 0..events.take(1) as u8 % DEEPEST as u8 {
-                        let (site, count, busy) = (events.number() as u32, events.number(), events.number());
-                        let (busy, kind) = (busy.min(last - begin), CallKind::Polls);
-                        calls.push(Call { begin, end: last, busy, count, site, depth, kind, notes: [0; 2] });
-                    }
-                }
-                _ => events.at = events.bytes.len(),
             }
         }
-        for (call, earlier) in open.map(|call| (call, notes.split_off(first_note))).into_iter().chain(outer) {
-            calls[call].notes = [notes.len() as u32, (notes.len() + earlier.len()) as u32];
-            notes.extend(earlier);
+        (self.events, self.times, self.last) = (reading.events.at, reading.times.at, reading.last);
+    }
+}
+
+impl Reading<'_> {
+    #[inline(always)]
+    fn stop(&mut self) {
+        self.events.at = self.events.bytes.len();
+    }
+
+    #[inline(always)]
+    fn clock(&mut self) {
+        self.last = self.events.word();
+        self.events.at += 8;
+    }
+
+    #[inline(always)]
+    fn time(&mut self) -> u64 {
+        self.last = self.last.saturating_add(self.times.number());
+        self.last
+    }
+
+    #[inline(always)]
+    fn polls(&mut self, batch: &mut Batch, sites: u8) {
+        self.events.at += 1;
+        let (begin, end) = (self.time(), self.time());
+        for depth in 0..sites % DEEPEST {
+            let (site, count, busy) = (self.events.number() as u32, self.events.number(), self.events.number());
+            let (busy, kind) = (busy.min(end - begin), CallKind::Polls);
+            batch.calls.push(Call { begin, end, busy, count, site, depth, kind, notes: [0; 2] });
         }
-        (self.events, self.times, self.last) = (events.at, times.at, last);
+    }
+
+    /// From after its code up to its end.
+    #[inline(always)]
+    fn call(&mut self, batch: &mut Batch, code: u8, site: u16, depth: u8) {
+        let (index, mut first_note, mut kind) = (batch.calls.len(), batch.notes.len(), CallKind::Hidden);
+        if code == ENTER {
+            self.events.at += 2;
+            self.time();
+            kind = CallKind::Unfinished;
+        }
+        let (begin, mut end) = (self.last, self.last);
+        loop {
+            let (code, rest) = self.events.code();
+            if code == LEAVE {
+                if kind != CallKind::Hidden {
+                    (end, kind) = (self.time().max(begin), CallKind::Plain);
+                }
+                break;
+            } else if code >= OPERATION {
+                let operation = self.operation(code, rest);
+                batch.notes.push(Note::Begin(operation, BLOCKING));
+            } else if code == DONE {
+                self.events.at += 2;
+                batch.notes.push(Note::End(rest as Request, Outcome::Done));
+            } else if code == KEEP {
+                self.events.at += 2;
+                keep(&mut batch.notes[first_note..], rest as Request);
+            } else {
+                // A copy, so that the original can stay in registers.
+                let (events, times) = (Stream { ..self.events }, Stream { ..self.times });
+                let (reading, goes_on) =
+                    Reading { events, times, last: self.last }.rare(batch, code, rest, first_note, depth);
+                (self.events.at, self.times.at, self.last) = (reading.events.at, reading.times.at, reading.last);
+                let Some(first) = goes_on else { break };
+                first_note = first;
+            }
+        }
+        let (site, notes) =
+            (if kind == CallKind::Hidden { 0 } else { site.into() }, [first_note as u32, batch.notes.len() as u32]);
+        let call = Call { begin, end, busy: 0, count: 1, site, depth, kind, notes };
+        if index == batch.calls.len() { batch.calls.push(call) } else { batch.calls.insert(index, call) }
+    }
+
+    #[inline(always)]
+    fn operation(&mut self, code: u8, rest: u64) -> Operation {
+        let (role, needs) = (Role::from_code(code % 8), Needs::from_code((code - OPERATION) / 8));
+        let [scope, peer, tag] = if rest & 0x01_0101 == 0x01_0101 {
+            self.events.at += 3;
+            [rest >> 1 & 0x7f, rest >> 9 & 0x7f, rest >> 17 & 0x7f]
+        } else {
+            [self.events.number(), self.events.number(), self.events.number()]
+        };
+        let bytes = to_size(self.events.number());
+        Operation { role, needs, scope: scope as u32, peer: to_signed(peer), tag: to_signed(tag), bytes }
+    }
+
+    /// Returns where the call's notes begin now, unless the call is at its end.
+    #[inline(never)]
+    fn rare(
+        mut self,
+        batch: &mut Batch,
+        code: u8,
+        rest: u64,
+        mut first_note: usize,
+        depth: u8,
+    ) -> (Self, Option<usize>) {
+        match code {
+            MATCHED => {
+                let (source, tag) = (to_signed(self.events.number()), to_signed(self.events.number()));
+                match batch.notes[first_note..].last_mut() {
+                    Some(Note::Begin(operation, _)) => (operation.peer, operation.tag) = (source, tag),
+                    Some(Note::End(_, outcome)) => *outcome = Outcome::Matched(source, tag),
+                    _ => {}
+                }
+            }
+            CANCELLED | FORGOTTEN => {
+                self.events.at += 2;
+                let outcome = if code == CANCELLED { Outcome::Cancelled } else { Outcome::Forgotten };
+                batch.notes.push(Note::End(rest as Request, outcome));
+            }
+            AMOUNT => set_amount(&mut batch.notes, first_note, to_size(self.events.number())),
+            PAUSE => batch.notes.push(Note::Pause),
+            RESUME => batch.notes.push(Note::Resume),
+            CLOCK => self.clock(),
+            POLLS => self.polls(batch, rest as u8),
+            ENTER | HIDDEN if depth < DEEPEST => {
+                let earlier = batch.notes.split_off(first_note);
+                self.call(batch, code, rest as u16, depth + 1);
+                first_note = batch.notes.len();
+                batch.notes.extend(earlier);
+            }
+            _ => {
+                self.stop();
+                return (self, None);
+            }
+        }
+        (self, Some(first_note))
+    }
+}
+
+#[inline(always)]
+fn keep(notes: &mut [Note], request: Request) {
+    // Only an exchange has another operation between the two.
+    match notes {
+        [.., Note::Begin(_, room @ BLOCKING)] => *room = request,
+        [.., Note::Begin(_, room @ BLOCKING), Note::Begin(..)] => *room = request,
+        _ => {}
     }
 }
 

@@ -203,7 +203,7 @@ impl Trace {
         span.start = first.map_or(span.start, |call| call.end);
         // A few questions may follow it, which can begin a block.
         self.for_each_call(lane, last.saturating_sub(1)..last + 1, |call, _| {
-            if self.function(call.site).to_lowercase().ends_with("_finalize") && call.depth == 0 {
+            if call.depth == 0 && matches!(self.function(call.site), "MPI_Finalize" | "MPI_Session_finalize") {
                 span.end = call.begin.max(span.start);
             }
         });

@@ -4,81 +4,90 @@
 //! those places by their excess. Where the late lane has itself waited, that time stands for its own cause, so a
 //! delay is followed along any chain of waits.
 
-use super::{Charge, Code, Wait};
+use std::ops::Range;
+
+use super::{Charge, Code, Listener, Wait};
 use crate::{LaneIndex, Rank, ScopeIndex, Time, Trace};
 
-/// Shorter stretches are not remembered, so that bursts of calls do not push the telling ones out.
-const SHORTEST_STRETCH: u64 = 1000;
+/// Shorter stretches are not remembered, so that bursts of calls do not push the telling ones out. A shorter wait is
+/// charged to what the late lane did last.
+pub const SHORTEST_STRETCH: u64 = 1000;
+/// So many stretches of each lane are compared, at most.
 const HISTORY: usize = 128;
-/// A shorter wait is charged to what the late lane did last.
-const SHORTEST_COMPARED: u64 = 4000;
 const PARTNERS: usize = 16;
 /// Stands for the lane's own rank, so that the same code on two ranks compares equal.
 const OWN: Rank = Rank::MAX;
 
 #[derive(Clone, Copy)]
 struct Stretch {
+    begin: Time,
     end: Time,
-    length: u64,
     rank: Rank,
     code: Code,
 }
 
 #[derive(Default)]
 struct History {
-    /// A ring, written at `count`.
+    /// In the order of time.
     stretches: Vec<Stretch>,
-    count: usize,
-    /// When it last waited for a lane or was waited for, by that lane's low bits.
-    partners: [(LaneIndex, Time); PARTNERS],
+    /// How many of them begin before the last time at which the lane was awaited.
+    passed: usize,
     /// When it last left a collective that needs everyone: of the whole job, and of any scope.
     met_all: Time,
     met: (ScopeIndex, Time),
+    /// When it last waited for a lane or was waited for, by that lane's low bits.
+    partners: [(LaneIndex, Time); PARTNERS],
 }
 
-impl History {
-    fn newest_first(&self) -> impl Iterator<Item = &Stretch> {
-        (self.count - self.stretches.len()..self.count).rev().map(|index| &self.stretches[index % HISTORY])
-    }
+/// The parts of the last stretches between two times, newest first.
+fn between(stretches: &[Stretch], span: Range<Time>) -> impl Iterator<Item = (&Stretch, u64)> {
+    let recent = stretches.iter().rev().take(HISTORY).take_while(move |stretch| stretch.end > span.start);
+    recent.map(move |stretch| (stretch, stretch.end.min(span.end).saturating_sub(stretch.begin.max(span.start))))
+}
 
-    /// Nothing is remembered before this.
-    fn horizon(&self) -> Time {
-        self.stretches.get(self.count % HISTORY).map_or(0, |oldest| oldest.end.saturating_sub(oldest.length))
-    }
-
-    /// The stretches' parts between two times.
-    fn between(&self, from: Time, to: Time) -> impl Iterator<Item = (&Stretch, u64)> {
-        let part = move |stretch: &Stretch| {
-            stretch.end.min(to).saturating_sub(stretch.end.saturating_sub(stretch.length).max(from))
-        };
-        self.newest_first().take_while(move |stretch| stretch.end > from).map(move |stretch| (stretch, part(stretch)))
-    }
+struct Case {
+    wait: Wait,
+    /// The waiter's last collective with the late lane.
+    in_step: Time,
+    /// Its place in the waiter's history.
+    stretch: u32,
+    charges: Range<u32>,
 }
 
 pub struct Blame {
     histories: Vec<History>,
+    /// This round's waits, lane by lane; and the long ones by their ends.
+    cases: Vec<Case>,
+    long: Vec<(Time, u32)>,
     charges: Vec<Charge>,
+    excess: Vec<Charge>,
 }
 
 impl Blame {
     pub fn new(lanes: usize) -> Self {
-        Self { histories: (0..lanes).map(|_| History::default()).collect(), charges: Vec::new() }
+        let histories = (0..lanes).map(|_| History::default()).collect();
+        Self { histories, cases: Vec::new(), long: Vec::new(), charges: Vec::new(), excess: Vec::new() }
+    }
+
+    /// Before the lane's first stretch of a round.
+    pub fn forget_old(&mut self, lane: LaneIndex) {
+        let history = &mut self.histories[lane as usize];
+        if let Some(old) = history.stretches.len().checked_sub(HISTORY).filter(|&old| old > HISTORY) {
+            history.stretches.drain(..old);
+            history.passed = history.passed.saturating_sub(old);
+        }
     }
 
     #[inline(always)]
     pub fn spend(&mut self, lane: LaneIndex, code: Code, end: Time, length: u64) {
         if length >= SHORTEST_STRETCH {
-            self.remember(lane, Stretch { end, length, rank: OWN, code });
+            self.histories[lane as usize].stretches.push(Stretch {
+                begin: end.saturating_sub(length),
+                end,
+                rank: OWN,
+                code,
+            });
         }
-    }
-
-    fn remember(&mut self, lane: LaneIndex, stretch: Stretch) {
-        let history = &mut self.histories[lane as usize];
-        match history.stretches.get_mut(history.count % HISTORY) {
-            Some(room) => *room = stretch,
-            None => history.stretches.push(stretch),
-        }
-        history.count += 1;
     }
 
     /// All members of the scope had arrived by this time.
@@ -92,44 +101,83 @@ impl Blame {
 
     /// `scope` is that of the collective call, if the wait is in one.
     #[inline(always)]
-    pub fn charge(&mut self, trace: &Trace, wait: &Wait, scope: Option<ScopeIndex>) -> &[Charge] {
-        let (waiter, late) = (wait.waiter.lane, wait.awaited.lane);
-        self.charges.clear();
-        if wait.lost >= SHORTEST_COMPARED {
-            self.compare(wait, scope);
-        }
-        if self.charges.is_empty() {
-            self.charges.push(Charge { rank: OWN, code: Code::Before(wait.awaited.site), lost: wait.lost });
-        }
-        let own = trace.lanes[late as usize].rank;
-        self.charges.iter_mut().filter(|charge| charge.rank == OWN).for_each(|charge| charge.rank = own);
+    pub fn add(&mut self, wait: Wait, scope: Option<ScopeIndex>) {
+        let history = &self.histories[wait.waiter.lane as usize];
+        let in_step = if Some(history.met.0) == scope { history.met.1 } else { history.met_all };
+        let stretch = history.stretches.len() as u32;
         if wait.lost >= SHORTEST_STRETCH {
-            let Charge { rank, code, .. } = self.charges[0];
-            self.remember(waiter, Stretch { end: wait.awaited.time, length: wait.lost, rank, code });
+            self.long.push((wait.awaited.time, self.cases.len() as u32));
+            self.spend(wait.waiter.lane, Code::Before(wait.awaited.site), wait.awaited.time, wait.lost);
         }
-        for (lane, partner) in [(waiter, late), (late, waiter)] {
-            self.histories[lane as usize].partners[partner as usize % PARTNERS] = (partner, wait.awaited.time);
-        }
-        &self.charges
+        self.cases.push(Case { wait, in_step, stretch, charges: 0..0 });
     }
 
-    fn compare(&mut self, wait: &Wait, scope: Option<ScopeIndex>) {
-        let Self { histories, charges } = self;
-        let (waiter, late) = (&histories[wait.waiter.lane as usize], &histories[wait.awaited.lane as usize]);
-        let partner =
-            Some(waiter.partners[wait.awaited.lane as usize % PARTNERS]).filter(|(lane, _)| *lane == wait.awaited.lane);
-        let met = Some(waiter.met).filter(|(met, _)| Some(*met) == scope);
-        let in_step =
-            [partner, met].into_iter().flatten().map(|(_, time)| time).filter(|&time| time < wait.awaited.time);
-        let from = in_step.fold(waiter.met_all, Time::max).max(waiter.horizon()).max(late.horizon());
+    /// Tells of the round's waits. Earlier ones are the causes of later ones, so they are charged in the order of time.
+    pub fn settle(&mut self, trace: &Trace, listener: &mut impl Listener) {
+        let last_done = |wait: &Wait| Charge {
+            rank: trace.lanes[wait.awaited.lane as usize].rank,
+            code: Code::Before(wait.awaited.site),
+            lost: wait.lost,
+        };
+        // Each lane's are in order already, which this sort makes use of.
+        self.long.sort();
+        for position in 0..self.long.len() {
+            let index = self.long[position].1 as usize;
+            self.compare(index);
+            let (case, first) = (&mut self.cases[index], self.charges.len());
+            let late = last_done(&case.wait);
+            let named =
+                |charge: &Charge| Charge { rank: if charge.rank == OWN { late.rank } else { charge.rank }, ..*charge };
+            self.charges.extend(self.excess.iter().map(named));
+            case.charges = first as u32..self.charges.len() as u32;
+            let (Wait { waiter, awaited, .. }, main) = (case.wait, self.charges.get(first).unwrap_or(&late));
+            let stretch = &mut self.histories[waiter.lane as usize].stretches[case.stretch as usize];
+            (stretch.rank, stretch.code) = (main.rank, main.code);
+            for (lane, partner) in [(waiter.lane, awaited.lane), (awaited.lane, waiter.lane)] {
+                self.histories[lane as usize].partners[partner as usize % PARTNERS] = (partner, awaited.time);
+            }
+        }
+        for Case { wait, charges, .. } in &self.cases {
+            match &self.charges[charges.start as usize..charges.end as usize] {
+                [] => listener.wait(wait, &[last_done(wait)]),
+                charges => listener.wait(wait, charges),
+            }
+        }
+        self.cases.clear();
+        self.long.clear();
+        self.charges.clear();
+    }
 
-        for (stretch, lost) in late.between(from, wait.awaited.time).filter(|&(_, length)| length > 0) {
+    /// Shares the wait out in `excess`, which stays empty if the late lane shows none.
+    fn compare(&mut self, case: usize) {
+        let Self { histories, excess: charges, .. } = self;
+        let Case { ref wait, in_step, stretch, .. } = self.cases[case];
+        let late = &mut histories[wait.awaited.lane as usize];
+        late.passed +=
+            late.stretches[late.passed..].iter().take_while(|stretch| stretch.begin < wait.awaited.time).count();
+        let (waiter, late) = (&histories[wait.waiter.lane as usize], &histories[wait.awaited.lane as usize]);
+        let (partner, last_wait) = waiter.partners[wait.awaited.lane as usize % PARTNERS];
+        let mut from = if partner == wait.awaited.lane && last_wait < wait.awaited.time {
+            in_step.max(last_wait)
+        } else {
+            in_step
+        };
+        let (waiter, late) = (&waiter.stretches[..stretch as usize], &late.stretches[..late.passed]);
+        // Both are compared over the time that both remember.
+        for stretches in [waiter, late] {
+            if between(stretches, from..from).count() == HISTORY {
+                from = from.max(stretches[stretches.len() - HISTORY].begin);
+            }
+        }
+
+        charges.clear();
+        for (stretch, lost) in between(late, from..wait.awaited.time).filter(|&(_, length)| length > 0) {
             match charges.iter_mut().find(|charge| (charge.rank, charge.code) == (stretch.rank, stretch.code)) {
                 Some(charge) => charge.lost += lost,
                 None => charges.push(Charge { rank: stretch.rank, code: stretch.code, lost }),
             }
         }
-        for (stretch, length) in waiter.between(from, wait.waiter.time) {
+        for (stretch, length) in between(waiter, from..wait.waiter.time) {
             // The two come to this meeting by the same work, though one sends there and the other receives.
             let is_last = stretch.rank == OWN && stretch.code == Code::Before(wait.waiter.site);
             let is_like = |charge: &&mut Charge| {

@@ -1,5 +1,7 @@
 //! Collective calls: on each scope, the n-th of every member.
 
+use std::collections::VecDeque;
+
 use record::Needs;
 use rustc_hash::FxHashMap;
 
@@ -8,9 +10,6 @@ use crate::{Member, Operation, Rank, Role, ScopeIndex, Time, Trace};
 
 /// So many members are searched for the one that a call has waited for.
 const SEARCHED: usize = 64;
-
-/// The scope; which persistent collective, from 1, or 0 for the others; and the count of earlier calls.
-type Key = (ScopeIndex, u32, u64);
 
 /// One member's place in a meeting.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -26,7 +25,7 @@ pub struct Seat {
 
 #[derive(Default)]
 struct Meeting {
-    key: Key,
+    scope: ScopeIndex,
     absent: u32,
     present: u32,
     latest: Option<Stamp>,
@@ -34,15 +33,23 @@ struct Meeting {
     members: Vec<Attendance>,
 }
 
+/// A scope's collective calls, or the starts of one persistent collective.
+#[derive(Clone, Default)]
+struct Series {
+    /// By place.
+    calls: Vec<u64>,
+    /// The meetings that all have come to, and those that follow.
+    full: u64,
+    open: VecDeque<u32>,
+}
+
 pub struct Meetings {
     all: Vec<Meeting>,
     vacant: Vec<u32>,
-    /// Those that members have yet to come to.
-    open: FxHashMap<Key, u32>,
-    /// By scope: its members that have a trace, and each place's count of calls.
+    /// By scope: how many of its members have a trace.
     sizes: Vec<u32>,
-    counts: Vec<Vec<u64>>,
-    rounds: FxHashMap<(ScopeIndex, u32, u32), u64>,
+    series: Vec<Series>,
+    rounds: FxHashMap<(ScopeIndex, i32), Series>,
 }
 
 impl Meetings {
@@ -52,14 +59,14 @@ impl Meetings {
         Self {
             all: Vec::new(),
             vacant: Vec::new(),
-            open: FxHashMap::default(),
             sizes: trace.scopes.iter().map(size).collect(),
-            counts: vec![Vec::new(); trace.scopes.len()],
+            series: vec![Series::default(); trace.scopes.len()],
             rounds: FxHashMap::default(),
         }
     }
 
     /// `None` if it has nobody to meet.
+    #[inline(always)]
     pub fn arrive(
         &mut self,
         trace: &Trace,
@@ -71,47 +78,48 @@ impl Meetings {
         let size = Some(self.sizes[scope as usize]).filter(|&size| size > 1)?;
         let place_of = |group: u8, rank: u32| rank.wrapping_add(u32::from(group) * groups[0].len() as u32);
         let (place, places) = (place_of(member.group, member.rank), groups[0].len() + groups[1].len());
-        let (series, count) = if operation.role == Role::Round {
-            (operation.tag as u32, self.rounds.entry((scope, operation.tag as u32, place)).or_default())
-        } else {
-            let counts = &mut self.counts[scope as usize];
-            counts.resize(places, 0);
-            (0, counts.get_mut(place as usize)?)
+        let series = match operation.role {
+            Role::Round => self.rounds.entry((scope, operation.tag)).or_default(),
+            _ => &mut self.series[scope as usize],
         };
-        let key = (scope, series, std::mem::replace(count, *count + 1));
-        let index = *self.open.entry(key).or_insert_with(|| {
+        if series.calls.is_empty() {
+            series.calls = vec![0; places];
+        }
+        let calls = series.calls.get_mut(place as usize)?;
+        let ahead = std::mem::replace(calls, *calls + 1).checked_sub(series.full)? as usize;
+        if ahead == series.open.len() {
             let index = self.vacant.pop().unwrap_or_else(|| {
                 self.all.push(Meeting::default());
                 self.all.len() as u32 - 1
             });
             let meeting = &mut self.all[index as usize];
-            (meeting.key, meeting.absent, meeting.present, meeting.latest) = (key, size, 0, None);
+            (meeting.scope, meeting.absent, meeting.present, meeting.latest) = (scope, size, 0, None);
             meeting.members.clear();
             meeting.members.resize(places, Attendance::default());
-            index
-        });
+            series.open.push_back(index);
+        }
+        let index = *series.open.get(ahead)?;
         let meeting = &mut self.all[index as usize];
-        meeting.members.get_mut(place as usize)?.arrived = stamp;
-        (meeting.absent, meeting.present, meeting.latest) =
-            (meeting.absent - 1, meeting.present + 1, meeting.latest.max(stamp));
+        meeting.members[place as usize].arrived = stamp;
+        if stamp.map(|stamp| stamp.time) > meeting.latest.map(|latest| latest.time) {
+            meeting.latest = stamp;
+        }
+        (meeting.absent, meeting.present) = (meeting.absent - 1, meeting.present + 1);
         if meeting.absent == 0 {
-            self.open.remove(&key);
+            series.full += 1;
+            series.open.pop_front();
         }
         let root = place_of(member.peer_group, operation.peer as u32);
         Some(Seat { meeting: index, place, scope: operation.scope, root, needs: operation.needs })
     }
 
-    #[inline]
-    pub fn is_full(&self, seat: Seat) -> bool {
-        self.all[seat.meeting as usize].absent == 0
-    }
-
     pub fn scope(&self, seat: Seat) -> ScopeIndex {
-        self.all[seat.meeting as usize].key.0
+        self.all[seat.meeting as usize].scope
     }
 
     /// The last to arrive before `end`, of those whom the call needs. If none came after `begin`, any other member
     /// that did may have held up the library's algorithm.
+    #[inline(always)]
     pub fn awaited(&self, trace: &Trace, rank: Rank, seat: Seat, begin: Time, end: Time) -> Option<Stamp> {
         let meeting = &self.all[seat.meeting as usize];
         let arrival = |place: u32| meeting.members.get(place as usize)?.arrived.filter(|stamp| stamp.time <= end);
@@ -130,6 +138,7 @@ impl Meetings {
     }
 
     /// `stamp` is `None` if the end was not seen.
+    #[inline(always)]
     pub fn leave(&mut self, seat: Seat, stamp: Option<Stamp>, listener: &mut impl Listener) {
         let meeting = &mut self.all[seat.meeting as usize];
         meeting.members[seat.place as usize].left = stamp.filter(|_| seat.needs == Needs::Everyone);

@@ -1,19 +1,19 @@
 //! Matches a trace's messages and collectives, and finds who waited for whom.
 //!
-//! Lanes advance in the order of time, a few calls at a turn. A call that lacks its partner waits until every other
-//! lane has passed its end, and then goes on without: so no gap in a trace can hold the replay up.
+//! It goes in rounds. First each process that is not ahead *begins* a batch of calls: it posts their sends and
+//! receives, and arrives at their collectives. Then all calls *end* that lie before the time which every process has
+//! reached, since all that they can have waited for is known. So no lane waits for another, no gap in a trace holds the
+//! replay up, and a lane's state stays in the cache for many calls.
 
 mod blame;
+mod endings;
 mod meetings;
 mod requests;
 mod transfers;
 mod walker;
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
-use std::collections::binary_heap::PeekMut;
-
-use crate::{LaneIndex, Rank, ScopeIndex, SiteIndex, Time, Trace};
+use crate::{Batch, LaneIndex, Rank, ScopeIndex, SiteIndex, Time, Trace};
+use walker::Walker;
 
 /// A moment in a call.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -115,24 +115,24 @@ pub fn replay<L: Listener>(trace: &Trace, listener: &mut L) {
         requests: trace.ranks.iter().map(|_| requests::Requests::default()).collect(),
         blame: blame::Blame::new(if L::WANTS_WAITS { trace.lanes.len() } else { 0 }),
     };
-    let lanes = 0..trace.lanes.len() as LaneIndex;
-    let mut walkers: Vec<walker::Walker> = lanes.clone().map(|lane| walker::Walker::new(trace, lane)).collect();
-    let mut queue: BinaryHeap<Reverse<(walker::Turn, LaneIndex)>> = lanes.map(|lane| Reverse((0, lane))).collect();
-    let (mut until, mut turns) = (trace.whole_until, 0u16);
-    while let Some(mut first) = queue.peek_mut() {
-        let Reverse((turn, lane)) = *first;
-        turns = turns.wrapping_add(1);
-        if turn / 2 > until || turns == 0 && !shared.listener.goes_on(turn / 2) {
-            break;
-        }
-        let walker = &mut walkers[lane as usize];
-        match walker.advance(&mut shared) {
-            Some(turn) => first.0.0 = turn,
-            None => {
-                PeekMut::pop(first);
+    let mut walkers: Vec<Walker> = (0..trace.lanes.len() as LaneIndex).map(|lane| Walker::new(trace, lane)).collect();
+    // By process: the span of the calls that it has begun last.
+    let mut begun: Vec<_> =
+        trace.ranks.iter().map(|process| 0..if process.lanes.is_empty() { Time::MAX } else { 0 }).collect();
+    let (mut batch, mut reached, mut limit) = (Batch::default(), 0, trace.whole_until);
+    while reached < limit && shared.listener.goes_on(reached) {
+        for (process, span) in
+            trace.ranks.iter().zip(&mut begun).filter(|(_, span)| span.start <= reached && span.end != Time::MAX)
+        {
+            let threads = &mut walkers[process.lanes.start as usize..process.lanes.end as usize];
+            *span = span.end..walker::begin_batch(threads, &mut shared, &mut batch);
+            if threads.iter().any(Walker::has_lost_calls) {
                 // What the lost calls sent or received would shift all later matches.
-                until = if walker.has_lost_calls() { turn / 2 } else { until };
+                limit = limit.min(span.start);
             }
         }
+        reached = begun.iter().map(|span| span.end).fold(limit, Time::min);
+        walkers.iter_mut().for_each(|walker| walker.endings.end_until(&mut shared, reached));
+        shared.blame.settle(trace, shared.listener);
     }
 }

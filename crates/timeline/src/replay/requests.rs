@@ -18,6 +18,8 @@ pub enum Pending {
     Nothing,
     Transfer(transfers::Id, Side),
     Probe(transfers::Channel),
+    /// A probe whose message a later receive has taken.
+    Probed(transfers::Id),
     Seat(meetings::Seat),
     Unplaced,
 }
@@ -87,6 +89,13 @@ impl Requests {
             }
         }
         std::mem::take(newest)
+    }
+
+    pub fn transfers(&self, side: Side) -> impl Iterator<Item = transfers::Id> {
+        self.by_number.iter().filter_map(move |&(pending, _)| match pending {
+            Pending::Transfer(id, own) if own == side => Some(id),
+            _ => None,
+        })
     }
 
     /// An unplaced receive has found its channel.

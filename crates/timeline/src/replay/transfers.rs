@@ -55,6 +55,8 @@ struct Transfer {
     begun: [Option<Stamp>; 2],
     received: Option<Stamp>,
     bytes: u64,
+    /// Counts the transfers that have been made.
+    order: u64,
     /// The receive may belong to a neighbouring send.
     is_doubted: bool,
     /// The next in its channel's queue, or among the vacant ones.
@@ -71,6 +73,7 @@ struct Queue {
 pub struct Transfers {
     all: Vec<Transfer>,
     vacant: Id,
+    made: u64,
     queues: FxHashMap<Channel, Queue>,
     /// Empty queues are kept for the next message, until there are this many in all.
     sweep_at: usize,
@@ -80,17 +83,17 @@ const KEPT_QUEUES: usize = 4 << 10;
 
 impl Default for Transfers {
     fn default() -> Self {
-        Self { all: vec![Transfer::default()], vacant: 0, queues: FxHashMap::default(), sweep_at: KEPT_QUEUES }
+        Self { all: vec![Transfer::default()], vacant: 0, made: 0, queues: FxHashMap::default(), sweep_at: KEPT_QUEUES }
     }
 }
 
 impl Transfers {
     #[inline(always)]
     pub fn begin(&mut self, channel: Channel, side: Side, stamp: Option<Stamp>, bytes: u64) -> Id {
-        if self.queues.len() > self.sweep_at {
-            self.sweep();
-        }
-        let queue = self.queues.entry(channel).or_default();
+        let queue = match self.queues.get_mut(&channel) {
+            Some(queue) => queue,
+            None => add_queue(&mut self.queues, &mut self.sweep_at, channel),
+        };
         let mut id = queue.first;
         if id != 0 && self.all[id as usize].states[side as usize] == State::Absent {
             queue.first = self.all[id as usize].next;
@@ -100,8 +103,12 @@ impl Transfers {
                 id = self.all.len() as Id;
                 self.all.push(Transfer::default());
             }
-            self.vacant =
-                std::mem::replace(&mut self.all[id as usize], Transfer { channel, ..Transfer::default() }).next;
+            self.made += 1;
+            self.vacant = std::mem::replace(
+                &mut self.all[id as usize],
+                Transfer { channel, order: self.made, ..Transfer::default() },
+            )
+            .next;
             match queue.first {
                 0 => queue.first = id,
                 _ => self.all[queue.last as usize].next = id,
@@ -120,21 +127,15 @@ impl Transfers {
         self.all[id as usize].is_doubted = true;
     }
 
-    #[cold]
-    fn sweep(&mut self) {
-        self.queues.retain(|_, queue| queue.first != 0);
-        self.sweep_at = KEPT_QUEUES + 4 * self.queues.len();
-    }
-
-    /// When the other side began: `None` if it has not yet, and `Some(None)` if that was hidden.
+    /// When the other side began, if that is known.
     #[inline(always)]
-    pub fn partner(&self, id: Id, side: Side) -> Option<Option<Stamp>> {
-        let (transfer, other) = (&self.all[id as usize], side.other() as usize);
-        (transfer.states[other] != State::Absent).then_some(transfer.begun[other].filter(|_| !transfer.is_doubted))
+    pub fn partner(&self, id: Id, side: Side) -> Option<Stamp> {
+        let transfer = &self.all[id as usize];
+        transfer.begun[side.other() as usize].filter(|_| !transfer.is_doubted)
     }
 
     /// The same for the send that a probe finds.
-    pub fn waiting_send(&self, channel: Channel) -> Option<Option<Stamp>> {
+    pub fn waiting_send(&self, channel: Channel) -> Option<Stamp> {
         self.partner(self.queues.get(&channel)?.first, Side::Receive)
     }
 
@@ -164,36 +165,54 @@ impl Transfers {
         }
     }
 
-    /// Takes a side back. A partner that it was given is the first to be paired anew.
+    /// Takes a side back. If it was given a partner, that goes to the next of the process's `pending` ones in the
+    /// channel, and so on; the last is paired anew.
     #[cold]
-    pub fn cancel(&mut self, id: Id, side: Side) {
-        let transfer = &mut self.all[id as usize];
-        (transfer.states[side as usize], transfer.begun[side as usize]) = (State::Absent, None);
-        let (was_alone, after) = (transfer.states == [State::Absent; 2], transfer.next);
-        let queue = self.queues.entry(transfer.channel).or_default();
-        if was_alone {
-            let queued = std::iter::successors(Some(queue.first), |&id| Some(self.all[id as usize].next));
-            let before = queued.take_while(|&other| other != id && other != 0).last();
-            *before.map_or(&mut queue.first, |before| &mut self.all[before as usize].next) = after;
-            if queue.last == id {
-                queue.last = before.unwrap_or(0);
-            }
-            self.all[id as usize].next = std::mem::replace(&mut self.vacant, id);
-        } else if queue.first != 0 && self.all[queue.first as usize].states[side as usize] != State::Absent {
-            // Their holders know both by their ids, so the heir gets a copy of the partner.
-            let heir = queue.first as usize;
-            queue.first = self.all[heir].next;
-            self.all[heir].states[side.other() as usize] = State::Ended;
-            self.all[id as usize].states[side as usize] = State::Ended;
-            if side == Side::Receive {
-                (self.all[heir].begun[0], self.all[heir].bytes) =
-                    (self.all[id as usize].begun[0], self.all[id as usize].bytes);
-            }
+    pub fn cancel(&mut self, id: Id, side: Side, pending: impl Iterator<Item = Id>) {
+        let (own, other, cancelled) = (side as usize, side.other() as usize, self.all[id as usize]);
+        let queue = self.queues.entry(cancelled.channel).or_default();
+        let links = std::iter::successors(Some(queue.first), |&id| Some(self.all[id as usize].next));
+        let mut queued: Vec<Id> = links.take_while(|&id| id != 0).filter(|&queued| queued != id).collect();
+        let all = &mut self.all;
+        (all[id as usize].states[own], all[id as usize].begun[own]) = (State::Absent, None);
+        if cancelled.states[other] == State::Absent {
+            all[id as usize].next = std::mem::replace(&mut self.vacant, id);
         } else {
-            if queue.first == 0 {
-                queue.last = id;
+            let is_later = |&later: &Id| {
+                let later = &all[later as usize];
+                later.channel == cancelled.channel
+                    && later.order > cancelled.order
+                    && later.states[other] != State::Absent
+            };
+            let mut later: Vec<Id> = pending.filter(|_| side == Side::Receive).filter(is_later).collect();
+            later.sort_by_key(|&later| all[later as usize].order);
+            all[id as usize].order = later.last().map_or(cancelled.order, |&last| all[last as usize].order);
+            let heir = queued.first().copied().filter(|&first| all[first as usize].states[own] != State::Absent);
+            // Their holders know them by their ids, so it is the partners' descriptions that move.
+            for next in later.into_iter().chain(heir).map(|next| next as usize) {
+                let (moved, kept) = (all[id as usize], all[next]);
+                (all[id as usize].begun[other], all[next].begun[other]) = (kept.begun[other], moved.begun[other]);
+                if side == Side::Receive {
+                    (all[id as usize].bytes, all[next].bytes) = (kept.bytes, moved.bytes);
+                }
             }
-            self.all[id as usize].next = std::mem::replace(&mut queue.first, id);
+            if let Some(heir) = heir {
+                (all[heir as usize].states[other], all[id as usize].states[own]) = (State::Ended, State::Ended);
+                queued.remove(0);
+            } else {
+                queued.insert(0, id);
+            }
         }
+        queued.iter().zip(queued.iter().skip(1).chain([&0])).for_each(|(&id, &next)| all[id as usize].next = next);
+        *queue = Queue { first: queued.first().copied().unwrap_or(0), last: queued.last().copied().unwrap_or(0) };
     }
+}
+
+#[inline(never)]
+fn add_queue<'a>(queues: &'a mut FxHashMap<Channel, Queue>, sweep_at: &mut usize, channel: Channel) -> &'a mut Queue {
+    if queues.len() > *sweep_at {
+        queues.retain(|_, queue| queue.first != 0);
+        *sweep_at = KEPT_QUEUES + 4 * queues.len();
+    }
+    queues.entry(channel).or_default()
 }

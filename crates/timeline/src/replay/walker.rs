@@ -1,53 +1,63 @@
-//! Takes one lane through the replay. A call first begins its operations, and ends once their partners are known.
+//! Begins one lane's calls: posts their sends and receives, and arrives at their collectives.
 
-use record::Needs;
 use record::trace::{Request, UNTRACKED};
 
+use super::endings::{Endings, release};
 use super::requests::{Envelope, Pending, Unplaced};
 use super::transfers::{Channel, Side};
-use super::{Code, Listener, Shared, Stamp, Wait, WaitKind};
-use crate::{BLOCKING, Batch, Call, CallKind, Cursor, LaneIndex, Note, Operation, Outcome, Rank, Role, Time, Trace};
+use super::{Listener, Shared, Stamp};
+use crate::{BLOCKING, Batch, CallKind, Cursor, LaneIndex, Note, Operation, Outcome, Rank, Role, Time, Trace};
 
-const CALLS_IN_A_TURN: u32 = 24;
-/// A shorter send, or collective that needs nobody, has not waited.
-const SHORTEST_OPTIONAL_WAIT: u64 = 2000;
+const CALLS_IN_A_ROUND: usize = 128;
 /// A wildcard that has taken a message is sought this many batches ahead.
 const LOOK_AHEAD: usize = 256;
-
-/// Twice a time, plus one for a call's end: so that all which begins at that time comes first.
-pub type Turn = u64;
 
 pub struct Walker<'a> {
     lane: LaneIndex,
     rank: Rank,
-    /// Its process has other threads, whose calls must keep their order with this one's.
-    has_siblings: bool,
     cursor: Cursor<'a>,
-    batch: Batch,
+    /// Only a thread with siblings keeps calls from one round to the next.
+    own_batch: Batch,
+    /// The call of the batch that begins now, or next.
     next: usize,
-    /// The next call has begun, and these end with it.
-    has_begun: bool,
-    ending: Vec<Pending>,
-    /// When the last call ended.
-    reached: Time,
-    /// The failed polls just before: when they began, and their time in MPI.
-    polls: Option<(Time, u64)>,
+    has_probed: bool,
+    pub endings: Endings,
+}
+
+/// Begins more calls of a process. Returns the time before which none is left to begin.
+pub fn begin_batch<L: Listener>(threads: &mut [Walker], shared: &mut Shared<L>, batch: &mut Batch) -> Time {
+    if let [only] = threads {
+        if !only.cursor.read_up_to(batch, CALLS_IN_A_ROUND) || only.has_lost_calls() {
+            return Time::MAX;
+        }
+        only.next = 0;
+        only.begin(shared, batch, batch.calls.len());
+        return batch.calls.iter().rfind(|call| call.depth == 0).map_or(0, |call| call.end);
+    }
+    // Threads share their requests and channels, so their calls must keep their order.
+    let mut calls_left = CALLS_IN_A_ROUND;
+    loop {
+        let first =
+            threads.iter_mut().filter_map(|thread| Some((thread.peek()?, thread))).min_by_key(|(time, _)| *time);
+        let Some((time, thread)) = first else { return Time::MAX };
+        let Some(fewer) = calls_left.checked_sub(1) else { return time };
+        let batch = std::mem::take(&mut thread.own_batch);
+        thread.begin(shared, &batch, thread.next + 1);
+        (thread.own_batch, calls_left) = (batch, fewer);
+    }
 }
 
 impl<'a> Walker<'a> {
     pub fn new(trace: &'a Trace, lane: LaneIndex) -> Self {
-        let rank = trace.lanes[lane as usize].rank;
+        let (rank, cursor) = (trace.lanes[lane as usize].rank, trace.cursor(lane, 0..usize::MAX));
         Self {
             lane,
             rank,
-            has_siblings: trace.ranks[rank as usize].lanes.len() > 1,
-            cursor: trace.cursor(lane, 0..usize::MAX),
-            batch: Batch::default(),
+            cursor,
+            own_batch: Batch::default(),
             next: 0,
-            has_begun: false,
-            ending: Vec::new(),
-            reached: Time::MAX,
-            polls: None,
+            has_probed: false,
+            endings: Endings::new(lane, rank),
         }
     }
 
@@ -55,65 +65,45 @@ impl<'a> Walker<'a> {
         self.cursor.has_skipped()
     }
 
-    /// Returns when its next turn is, or `None` at its end.
-    pub fn advance<L: Listener>(&mut self, shared: &mut Shared<L>) -> Option<Turn> {
-        let mut batch = std::mem::take(&mut self.batch);
-        let turn = self.take_turn(shared, &mut batch);
-        self.batch = batch;
-        turn
-    }
-
-    #[inline(always)]
-    fn take_turn<L: Listener>(&mut self, shared: &mut Shared<L>, batch: &mut Batch) -> Option<Turn> {
-        // A lane's first turn is at time 0, whenever its first call is.
-        let mut calls_left = if self.has_siblings { u32::from(self.reached != Time::MAX) } else { CALLS_IN_A_TURN };
-        loop {
-            if self.next == batch.calls.len() {
-                self.next = 0;
-                (self.cursor.read(batch) && !self.cursor.has_skipped()).then_some(())?;
-            }
-            let call = &batch.calls[self.next];
-            if !self.has_begun {
-                if calls_left == 0 {
-                    self.reached = self.reached.min(call.begin);
-                    return Some(2 * call.begin);
-                }
-                self.begin(shared, batch, call);
-            }
-            if !self.end(shared, call) {
-                self.has_begun = true;
-                return Some(2 * call.end + 1);
-            }
-            (self.has_begun, self.next, calls_left) = (false, self.next + 1, calls_left - 1);
+    /// When the next call begins.
+    fn peek(&mut self) -> Option<Time> {
+        if self.next == self.own_batch.calls.len() {
+            self.next = 0;
+            self.cursor.read(&mut self.own_batch);
         }
+        self.own_batch.calls.get(self.next).filter(|_| !self.has_lost_calls()).map(|call| call.begin)
     }
 
-    #[inline(always)]
-    fn stamp(&self, call: &Call, time: Time) -> Option<Stamp> {
-        (call.kind != CallKind::Hidden).then_some(Stamp { time, lane: self.lane, site: call.site })
-    }
-
-    #[inline(always)]
-    fn begin<L: Listener>(&mut self, shared: &mut Shared<L>, batch: &Batch, call: &Call) {
-        for note in batch.notes(call) {
-            match *note {
-                Note::Begin(ref operation, request) => {
-                    let pending = self.begin_operation(shared, batch, operation, request, self.stamp(call, call.begin));
-                    match request {
-                        BLOCKING if pending == Pending::Nothing => {}
-                        BLOCKING => self.ending.push(pending),
-                        UNTRACKED => release(shared, pending, None),
-                        _ => shared.requests[self.rank as usize].keep(request, self.lane, pending),
+    fn begin<L: Listener>(&mut self, shared: &mut Shared<L>, batch: &Batch, until: usize) {
+        for call in &batch.calls[self.next..until] {
+            let stamp =
+                (call.kind != CallKind::Hidden).then_some(Stamp { time: call.begin, lane: self.lane, site: call.site });
+            for note in batch.notes(call) {
+                let ending = match *note {
+                    Note::Begin(ref operation, request) => {
+                        let pending = self.begin_operation(shared, batch, operation, request, stamp);
+                        if request != BLOCKING {
+                            match request {
+                                UNTRACKED => release(shared, pending, None),
+                                _ => shared.requests[self.rank as usize].keep(request, self.lane, pending),
+                            }
+                            continue;
+                        }
+                        pending
                     }
-                }
-                Note::End(request, outcome) => self.complete(shared, batch, request, outcome),
-                // What was done during a pause is unknown, and is charged to nothing.
-                Note::Resume => self.reached = call.begin,
-                Note::Pause => {}
+                    Note::End(request, outcome) => self.complete(shared, batch, request, outcome),
+                    Note::Pause => continue,
+                    Note::Resume => {
+                        self.endings.skip_to(call.begin);
+                        continue;
+                    }
+                };
+                self.endings.add(shared, call, ending);
             }
-        }
-        if L::WANTS_WAITS && call.depth == 0 && call.kind != CallKind::Hidden {
-            shared.blame.spend(self.lane, Code::Before(call.site), call.begin, call.begin.saturating_sub(self.reached));
+            if L::WANTS_WAITS {
+                self.endings.close(call);
+            }
+            self.next += 1;
         }
     }
 
@@ -134,7 +124,10 @@ impl<'a> Walker<'a> {
             Role::PartitionedSend => (Side::Send, !tag),
             Role::PartitionedReceive => (Side::Receive, !tag),
             Role::Receive => return self.post(shared, batch, envelope, request, stamp),
-            Role::Probe => return self.channel(trace, envelope).map_or(Pending::Nothing, Pending::Probe),
+            Role::Probe => {
+                self.has_probed = true;
+                return self.channel(trace, envelope).map_or(Pending::Nothing, Pending::Probe);
+            }
             Role::Collective | Role::Round => {
                 return shared.meetings.arrive(trace, member, operation, stamp).map_or(Pending::Nothing, Pending::Seat);
             }
@@ -155,7 +148,7 @@ impl<'a> Walker<'a> {
 
     #[inline(always)]
     fn place<L: Listener>(
-        &self,
+        &mut self,
         shared: &mut Shared<L>,
         envelope: Envelope,
         posted: Option<Stamp>,
@@ -166,12 +159,15 @@ impl<'a> Walker<'a> {
         if is_doubted {
             shared.transfers.doubt(id);
         }
+        if std::mem::take(&mut self.has_probed) {
+            self.endings.bind_probe(channel, id);
+        }
         Pending::Transfer(id, Side::Receive)
     }
 
     #[inline(always)]
     fn post<L: Listener>(
-        &self,
+        &mut self,
         shared: &mut Shared<L>,
         batch: &Batch,
         envelope: Envelope,
@@ -194,7 +190,7 @@ impl<'a> Walker<'a> {
     /// theirs from the same channel take their places there first.
     #[inline(never)]
     fn place_after<L: Listener>(
-        &self,
+        &mut self,
         shared: &mut Shared<L>,
         batch: &Batch,
         envelope: Envelope,
@@ -244,22 +240,30 @@ impl<'a> Walker<'a> {
     }
 
     #[inline(always)]
-    fn complete<L: Listener>(&mut self, shared: &mut Shared<L>, batch: &Batch, request: Request, outcome: Outcome) {
+    fn complete<L: Listener>(
+        &mut self,
+        shared: &mut Shared<L>,
+        batch: &Batch,
+        request: Request,
+        outcome: Outcome,
+    ) -> Pending {
         let mut pending = shared.requests[self.rank as usize].take(request, self.lane);
         if pending == Pending::Unplaced {
             pending = self.place_at_end(shared, batch, request, outcome);
         }
         match (pending, outcome) {
-            (Pending::Nothing, _) => {}
-            (Pending::Transfer(id, side), Outcome::Cancelled) => shared.transfers.cancel(id, side),
-            (_, Outcome::Cancelled | Outcome::Forgotten) => release(shared, pending, None),
-            _ => self.ending.push(pending),
+            (_, Outcome::Done | Outcome::Matched(..)) => return pending,
+            (Pending::Transfer(id, side), Outcome::Cancelled) => {
+                shared.transfers.cancel(id, side, shared.requests[self.rank as usize].transfers(side));
+            }
+            _ => release(shared, pending, None),
         }
+        Pending::Nothing
     }
 
     #[inline(never)]
     fn place_at_end<L: Listener>(
-        &self,
+        &mut self,
         shared: &mut Shared<L>,
         batch: &Batch,
         request: Request,
@@ -280,110 +284,5 @@ impl<'a> Walker<'a> {
             shared.transfers.doubt(id);
         }
         pending
-    }
-
-    /// False if it must wait for partners that may yet come.
-    #[inline(always)]
-    fn end<L: Listener>(&mut self, shared: &mut Shared<L>, call: &Call) -> bool {
-        if call.kind == CallKind::Unfinished {
-            self.ending.clear();
-        }
-        if L::WANTS_WAITS && matches!(call.kind, CallKind::Plain | CallKind::Polls) && !self.account(shared, call) {
-            return false;
-        }
-        let stamp = self.stamp(call, call.end);
-        self.ending.drain(..).for_each(|pending| release(shared, pending, stamp));
-        if call.depth == 0 && call.kind != CallKind::Hidden {
-            self.reached = call.end;
-        }
-        true
-    }
-
-    /// Tells of the call's wait, and remembers how its time was spent. False if that cannot be known yet.
-    #[inline(always)]
-    fn account<L: Listener>(&mut self, shared: &mut Shared<L>, call: &Call) -> bool {
-        if call.kind == CallKind::Polls {
-            self.polls.get_or_insert((call.begin, 0)).1 += call.busy;
-            // The rest of a run of polls is computing.
-            let computed = (call.end - call.begin - call.busy) * u64::from(call.depth == 0);
-            shared.blame.spend(self.lane, Code::Before(call.site), call.end, computed);
-            return true;
-        }
-        let (begin, polled) = self.polls.unwrap_or((call.begin, 0));
-        let Some(last) = self.last_partner(shared, begin, call.end) else { return false };
-        let mut waited_until = call.begin;
-        if let Some((awaited, kind, scope)) =
-            last.filter(|(awaited, ..)| awaited.time > begin && awaited.lane != self.lane)
-        {
-            let awaited = Stamp { time: awaited.time.min(call.end), ..awaited };
-            let mut lost = awaited.time.saturating_sub(call.begin);
-            if polled > 0 && call.begin > begin {
-                lost += (polled as f64 * (awaited.time.min(call.begin) - begin) as f64 / (call.begin - begin) as f64)
-                    as u64;
-            }
-            let wait = Wait { kind, waiter: Stamp { time: begin, lane: self.lane, site: call.site }, awaited, lost };
-            shared.listener.wait(&wait, shared.blame.charge(shared.trace, &wait, scope));
-            waited_until = waited_until.max(awaited.time);
-        }
-        shared.blame.spend(self.lane, Code::In(call.site), call.end, call.end - waited_until);
-        for pending in &self.ending {
-            if let Pending::Seat(seat @ super::meetings::Seat { needs: Needs::Everyone, .. }) = *pending {
-                shared.blame.meet(shared.trace, self.lane, shared.meetings.scope(seat), waited_until);
-            }
-        }
-        self.polls = None;
-        true
-    }
-
-    /// `None` if one may yet come.
-    #[inline(always)]
-    fn last_partner<L>(
-        &self,
-        shared: &Shared<L>,
-        begin: Time,
-        end: Time,
-    ) -> Option<Option<(Stamp, WaitKind, Option<u32>)>> {
-        let (is_long, mut last) = (end.saturating_sub(begin) >= SHORTEST_OPTIONAL_WAIT, None::<(Stamp, _, _)>);
-        for &pending in &self.ending {
-            let (partner, kind, scope) = match pending {
-                Pending::Transfer(id, Side::Receive) => {
-                    (shared.transfers.partner(id, Side::Receive), WaitKind::LateSender, None)
-                }
-                Pending::Probe(channel) => (shared.transfers.waiting_send(channel), WaitKind::LateSender, None),
-                Pending::Transfer(id, Side::Send) if is_long => {
-                    // A receive that comes after the send's end was not waited for.
-                    let posted = shared.transfers.partner(id, Side::Send);
-                    (posted.map(|posted| posted.filter(|posted| posted.time < end)), WaitKind::LateReceiver, None)
-                }
-                Pending::Seat(seat) if is_long || seat.needs != Needs::Nobody => {
-                    let meetings = &shared.meetings;
-                    let is_known = self.has_begun || meetings.is_full(seat);
-                    let awaited = is_known.then(|| meetings.awaited(shared.trace, self.rank, seat, begin, end));
-                    (awaited, WaitKind::Collective, Some(meetings.scope(seat)))
-                }
-                _ => continue,
-            };
-            // In an exchange the partner's one call is both, and what is missed then is its message.
-            let is_later = |stamp: &Stamp| {
-                last.is_none_or(|(last, ..)| {
-                    stamp.time > last.time || stamp.time == last.time && kind == WaitKind::LateSender
-                })
-            };
-            match partner {
-                None if !self.has_begun => return None,
-                _ => last = partner.flatten().filter(is_later).map(|stamp| (stamp, kind, scope)).or(last),
-            }
-        }
-        Some(last)
-    }
-}
-
-/// `stamp` is `None` if the end was not seen.
-#[inline(always)]
-fn release<L: Listener>(shared: &mut Shared<L>, pending: Pending, stamp: Option<Stamp>) {
-    match pending {
-        Pending::Transfer(id, side) => shared.transfers.end(id, side, stamp, shared.listener),
-        Pending::Seat(seat) => shared.meetings.leave(seat, stamp, shared.listener),
-        _ => {}
     }
 }

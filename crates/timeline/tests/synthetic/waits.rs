@@ -139,3 +139,45 @@ fn a_call_with_more_notes_than_a_page_holds_stays_whole() {
     assert_eq!(messages.len(), 10_000);
     assert!(messages.iter().all(|message| message.bytes == message.tag as u64 && message.received.time == 2 * MS));
 }
+
+#[test]
+fn cancelled_receives_take_no_message_from_those_that_follow() {
+    for cancelled in [vec![1], vec![2], vec![1, 2], vec![3, 1, 2]] {
+        let kept: Vec<u16> = (1..=3).filter(|request| !cancelled.contains(request)).collect();
+        let trace = trace(2, |rank, script| {
+            let mut times = (2..).map(|step| step * MS);
+            let mut call = |site, notes: &dyn Fn(&mut record::trace::Pen)| {
+                let time = times.next().unwrap() + if rank == 0 { 20 * MS } else { 0 };
+                script.call(site, time, time, notes);
+            };
+            if rank == 0 {
+                return (0..3).for_each(|size| call(SEND, &|pen| pen.operation(operation(Role::Send, 1, 0, size))));
+            }
+            let receive = operation(Role::Receive, 0, 0, 8);
+            for request in 1..=3 {
+                call(IRECV, &|pen| {
+                    pen.operation(receive);
+                    pen.keep(request);
+                });
+            }
+            cancelled.iter().for_each(|&request| call(WAIT, &|pen| pen.end(request, Outcome::Cancelled)));
+            (0..30).for_each(|_| call(TEST, &|_| {}));
+            kept.iter().for_each(|&request| call(WAIT, &|pen| pen.end(request, Outcome::Done)));
+            cancelled.iter().for_each(|_| call(RECV, &|pen| pen.operation(receive)));
+        });
+        let sizes: Vec<u64> = hear(&trace).messages.iter().map(|message| message.bytes).collect();
+        assert_eq!(sizes, [0, 1, 2], "{cancelled:?}");
+    }
+}
+
+#[test]
+fn a_probe_waits_in_place_of_its_receive() {
+    let trace = trace(2, |rank, script| {
+        if rank == 0 {
+            return script.call(SEND, 9 * MS, 10 * MS, |pen| pen.operation(operation(Role::Send, 1, 0, 8)));
+        }
+        script.call(TEST, MS, 10 * MS, |pen| pen.operation(operation(Role::Probe, 0, 0, 0)));
+        script.call(RECV, 10 * MS, 11 * MS, |pen| pen.operation(operation(Role::Receive, 0, 0, 8)));
+    });
+    assert!(waits(&trace).contains(&(WaitKind::LateSender, 1, 8, 0, before(SEND))), "{:?}", waits(&trace));
+}
