@@ -30,12 +30,13 @@ pub fn exec(settings: Settings, voice: Voice) -> Result<Exit> {
         (Some(enclosing), _) => (Run { exe, ..enclosing.clone() }, None),
         (None, None) => return crate::run(settings, voice),
         (None, Some(launch)) if launch.place.is_some_and(|place| place.rank == 0) => {
-            return supervisor::run_as(Role::FirstRank, run_id(&launch), settings, voice);
+            let id = run_id(&launch, &settings);
+            return supervisor::run_as(Role::FirstRank, id, settings, voice);
         }
         (None, Some(launch)) => {
             let out = std::path::absolute(settings.out.as_deref().unwrap_or(Path::new(places::DEFAULT_RUNS)))?;
             // Attempts are numbered from 1.
-            (Run { folder: out.join("0"), id: run_id(&launch), exe, origin: String::new() }, Some(launch))
+            (Run { folder: out.join("0"), id: run_id(&launch, &settings), exe, origin: String::new() }, Some(launch))
         }
     };
     let mut command = settings.to_command()?;
@@ -50,10 +51,10 @@ pub fn exec(settings: Settings, voice: Voice) -> Result<Exit> {
     Err(command.exec()).with_context(|| format!("cannot start `{}`", command.get_program().display()))
 }
 
-fn run_id(launch: &Launch) -> String {
+fn run_id(launch: &Launch, settings: &Settings) -> String {
     let mut hasher = DefaultHasher::new();
     (&launch.job, &launch.world, SALTS.map(std::env::var_os)).hash(&mut hasher);
-    format!("{:016x}", hasher.finish())
+    format!("{:016x}{}", hasher.finish(), settings.task.mode().suffix())
 }
 
 /// Slurm kills the agent when the node's last task ends, and a task cannot give itself an epilog.

@@ -3,24 +3,22 @@
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::process::ExitCode;
 
 use analysis::Suppressions;
 use anyhow::Result;
 use clap::Args;
+use job::Task;
 
-use crate::{Usage, run};
+use crate::Usage;
 
 const LARGEST_SUPPRESSION_FILE: u64 = 4 << 20;
 
 #[derive(Args)]
-#[group(id = "check")]
-pub struct Arguments {
+#[group(id = "check_flags")]
+pub struct Flags {
     /// Leave out the findings that this file's rules cover; `mpiscope report --format baseline` writes such rules
     #[arg(long, value_name = "FILE", value_hint = clap::ValueHint::FilePath)]
     suppress: Vec<PathBuf>,
-    #[command(flatten)]
-    run: run::Arguments,
 }
 
 fn read_rules(path: &Path) -> Result<String, String> {
@@ -32,9 +30,10 @@ fn read_rules(path: &Path) -> Result<String, String> {
     Suppressions::parse(&text).map(|_| text + "\n")
 }
 
-pub fn check(arguments: Arguments) -> Result<ExitCode> {
-    let read =
-        |path: &PathBuf| read_rules(path).map_err(|fault| Usage(format!("cannot use {}: {fault}", path.display())));
-    let suppressions = arguments.suppress.iter().map(read).collect::<Result<_, _>>()?;
-    run::run(arguments.run, job::Task::Check { suppressions })
+impl Flags {
+    pub fn task(&self) -> Result<Task> {
+        let read =
+            |path: &PathBuf| read_rules(path).map_err(|fault| Usage(format!("cannot use {}: {fault}", path.display())));
+        Ok(Task::Check { suppressions: self.suppress.iter().map(read).collect::<Result<_, _>>()? })
+    }
 }

@@ -25,7 +25,7 @@ use clap::{Parser, Subcommand};
 
 const STATUS_USAGE: u8 = 2;
 
-/// Explains why an MPI job hangs, on the binary you already have.
+/// Explains why an MPI job hangs, what is wrong in it and where its time goes, on the binary you already have.
 #[derive(Parser)]
 #[command(version, after_help = "Start with:\n  mpiscope demo\n  mpiscope run -- mpirun -n 4 ./solver")]
 struct CommandLine {
@@ -38,12 +38,22 @@ enum Command {
     /// Run a command, record its MPI jobs, and explain a hang or a crash
     Run(run::Arguments),
     /// As run, and also check every MPI call for mistakes
-    Check(check::Arguments),
+    Check {
+        #[command(flatten)]
+        flags: check::Flags,
+        #[command(flatten)]
+        job: run::Arguments,
+    },
     /// As run, and also record every MPI call with its times
-    Trace(trace::Arguments),
+    Trace {
+        #[command(flatten)]
+        flags: trace::Flags,
+        #[command(flatten)]
+        job: run::Arguments,
+    },
     /// Run one rank, where mpiscope cannot wrap the launcher: `srun mpiscope exec --out DIR ./app`
     #[command(mut_arg("command", |command| command.help("The rank's program and its arguments")))]
-    Exec(run::Arguments),
+    Exec(run::ExecArguments),
     /// Show a run's report, while it goes on or afterwards
     Report(visit::ReportArguments),
     /// Show where a traced job's time went, and what to fix
@@ -101,8 +111,8 @@ fn main() -> ExitCode {
     let done = |()| ExitCode::SUCCESS;
     let result = match CommandLine::parse().command {
         Command::Run(arguments) => run::run(arguments, job::Task::Run),
-        Command::Check(arguments) => check::check(arguments),
-        Command::Trace(arguments) => trace::trace(arguments),
+        Command::Check { flags, job } => flags.task().and_then(|task| run::run(job, task)),
+        Command::Trace { flags, job } => run::run(job, flags.task()),
         Command::Exec(arguments) => run::exec(arguments),
         Command::Report(arguments) => visit::report(arguments).map(done),
         Command::Profile(arguments) => profile::profile(arguments).map(done),

@@ -10,7 +10,7 @@ use clap::{Args, ValueEnum};
 use job::places::Probe;
 use job::{Exit, Settings, Task, Voice};
 
-use crate::output;
+use crate::{check, output, trace};
 
 pub const PROBE: Probe = Probe {
     bytes: include_bytes!(concat!(env!("OUT_DIR"), "/libmpiscope_probe.so")),
@@ -63,8 +63,30 @@ pub fn run(arguments: Arguments, task: Task) -> Result<ExitCode> {
     start(arguments, task, job::run)
 }
 
-pub fn exec(arguments: Arguments) -> Result<ExitCode> {
-    start(arguments, Task::Run, job::exec)
+#[derive(Args)]
+#[command(mut_arg("suppress", |flag| flag.requires("check")), mut_arg("max_size", |flag| flag.requires("trace")))]
+pub struct ExecArguments {
+    /// Also check every MPI call, as `mpiscope check` does
+    #[arg(long, conflicts_with = "trace")]
+    check: bool,
+    #[command(flatten)]
+    check_flags: check::Flags,
+    /// Also record every MPI call, as `mpiscope trace` does
+    #[arg(long)]
+    trace: bool,
+    #[command(flatten)]
+    trace_flags: trace::Flags,
+    #[command(flatten)]
+    rank: Arguments,
+}
+
+pub fn exec(arguments: ExecArguments) -> Result<ExitCode> {
+    let task = match (arguments.check, arguments.trace) {
+        (true, _) => arguments.check_flags.task()?,
+        (_, true) => arguments.trace_flags.task(),
+        _ => Task::Run,
+    };
+    start(arguments.rank, task, job::exec)
 }
 
 fn start(arguments: Arguments, task: Task, supervise: fn(Settings, Voice) -> Result<Exit>) -> Result<ExitCode> {

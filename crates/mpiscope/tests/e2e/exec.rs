@@ -2,7 +2,7 @@
 
 use crate::matrix::{Cores, mpis};
 use crate::puppet::{Puppet, RANKS, cites, findings, line_of};
-use crate::support::MPISCOPE;
+use crate::support::{MPISCOPE, Mpi, Scratch, program};
 
 #[test]
 fn each_launch_gets_an_attempt_and_a_deadlock_is_ended() {
@@ -22,4 +22,17 @@ fn each_launch_gets_an_attempt_and_a_deadlock_is_ended() {
         assert!(hung["verdict"]["certainty"] == "proven" && cites(&hung, line_of("MPI_Recv")), "{hung:#}");
         puppet.expect_nothing_left();
     }
+}
+
+#[test]
+fn it_checks_or_traces_if_asked() {
+    let (scratch, _cores) = (Scratch::new(), Cores::reserve(2));
+    let launch = |flag, source: &str, arguments: &[&str]| {
+        let rank = scratch.compile(Mpi::Mpich, &program(source), &["-pthread"]);
+        let job = Mpi::Mpich.launch(2, &[&[MPISCOPE, "exec", flag, "--out", "run", &rank], arguments].concat());
+        scratch.start(scratch.command(&job[0]).args(&job[1..])).finish()
+    };
+    launch("--trace", "traced.c", &["many"]).expect_status(0);
+    assert!(scratch.mpiscope(&["profile", "run"]).expect_status(0).stdout.contains(" 40,000 "));
+    launch("--check", "traced.c", &["many"]).expect_status(0).expect_message("no error or warning");
 }

@@ -299,6 +299,24 @@ fn scancel_leaves_a_report() {
     }
 }
 
+#[test]
+#[ignore = "needs root"]
+fn a_trace_across_nodes_is_whole_after_scancel() {
+    let slurm = Slurm::new(Mpi::Mpich, Tracking::ByCgroup);
+    let scratch = &slurm.hosts.scratch;
+    scratch.write("go", "");
+    slurm.submit("mpiscope trace --out run --on-hang report srun ./app exchange exchange deadlock");
+    slurm.hosts.await_ranks();
+    slurm.hosts.shell(LOGIN, "sleep 1; scancel 1");
+    slurm.hosts.expect_nothing_left();
+    let profile = scratch.mpiscope(&["profile", "run", "--format", "json"]).expect_status(0).stdout;
+    let profile: serde_json::Value = serde_json::from_str(&profile).unwrap();
+    let receives = profile["by_function"].as_array().unwrap().iter().find(|row| row["function"] == "MPI_Recv").unwrap();
+    let found = serde_json::json!([receives["calls"], receives["unfinished"], receives["bytes"], profile["notices"]]);
+    assert_eq!(found, serde_json::json!([6, 2, 16, []]), "{profile:#}");
+    assert_ne!(profile["by_rank"][0]["host"], profile["by_rank"][1]["host"]);
+}
+
 /// As when the out-of-memory killer takes a whole cgroup.
 #[test]
 #[ignore = "needs root"]
