@@ -40,7 +40,7 @@ def perfetto(path):
             for flow in event.terminating_flow_ids:
                 sender, sent = flows.pop(flow)
                 assert sent <= packet.timestamp and sender == values["from"]
-                messages.append((sender, ranks[track], values["tag"], values["bytes"]))
+                messages.append((sender, ranks[track], values["tag"], values.get("bytes")))
             continue
         depth[track] += 1 if event.type == TrackEvent.TYPE_SLICE_BEGIN else -1
         assert depth[track] >= 0 and packet.timestamp >= now[track]

@@ -1,9 +1,10 @@
 //! A line for each call, in the order in which they began.
 
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
 use std::collections::binary_heap::PeekMut;
+use std::collections::{BinaryHeap, VecDeque};
 use std::io::{self, Write};
+use std::ops::Range;
 
 use finding::printable;
 use timeline::{Call, CallKind, LaneIndex, Note, Operation, Outcome, Time};
@@ -13,47 +14,91 @@ use crate::lane::{LaneReader, Requests, has_end};
 use crate::{Selection, WRITE_BYTES, position};
 
 /// One long name does not widen its column beyond this.
-const WIDEST_COLUMN: usize = 28;
+const WIDEST_COLUMN: usize = 40;
 /// A point and nine digits.
 const FRACTION_WIDTH: usize = 10;
+/// A rank prints this many at a time. One by one, thousands of ranks would miss the cache at every step.
+const LINES_AHEAD: usize = 32;
 
-/// Returns the number of calls.
+/// Returns the number of lines, without the heading.
 pub fn dump(selection: &Selection, mut out: impl Write) -> io::Result<u64> {
-    let mut printer = Printer::new(selection);
-    let mut readers: Vec<_> = selection.lanes().map(|lane| (lane, LaneReader::new(selection, lane))).collect();
-    let first = |(index, (_, reader)): (usize, &mut (_, LaneReader))| Some(Reverse((reader.peek()?.0.begin, index)));
-    let mut queue: BinaryHeap<Reverse<(Time, usize)>> = readers.iter_mut().enumerate().filter_map(first).collect();
-    while let Some(mut earliest) = queue.peek_mut().filter(|earliest| earliest.0.0 <= selection.to) {
-        let (lane, reader) = &mut readers[earliest.0.1];
-        if let Some((call, notes)) = reader.peek() {
-            printer.call(*lane, call, notes);
-        }
-        reader.advance();
-        match reader.peek() {
-            Some((call, _)) => earliest.0.0 = call.begin,
+    let (printer, mut lines) = (Printer::new(selection), 0);
+    let mut text = printer.heading.clone().into_bytes();
+    let ranks = (0..).zip(&selection.trace.ranks).filter(|&(rank, _)| selection.has_rank(rank));
+    let mut sources: Vec<Source> = ranks.map(|(_, process)| Source::new(selection, process.lanes.clone())).collect();
+    let first = |(index, source): (usize, &mut Source)| Some(Reverse((source.next_time(&printer)?, index)));
+    let mut queue: BinaryHeap<Reverse<(Time, usize)>> = sources.iter_mut().enumerate().filter_map(first).collect();
+    while let Some(mut earliest) = queue.peek_mut() {
+        let source = &mut sources[earliest.0.1];
+        text.extend_from_slice(source.take_line());
+        lines += 1;
+        match source.next_time(&printer) {
+            Some(time) => earliest.0.0 = time,
             None => drop(PeekMut::pop(earliest)),
         }
-        if printer.text.0.len() >= WRITE_BYTES {
-            out.write_all(&printer.text.0)?;
-            printer.text.0.clear();
+        if text.len() >= WRITE_BYTES {
+            out.write_all(&text)?;
+            text.clear();
         }
     }
-    out.write_all(&printer.text.0)?;
-    out.flush().map(|()| printer.calls)
+    out.write_all(&text)?;
+    out.flush().map(|()| lines)
+}
+
+/// One rank's lines.
+struct Source<'a> {
+    threads: Vec<(LaneIndex, LaneReader<'a>)>,
+    requests: Requests<Operation>,
+    text: Text,
+    /// When each line's call began, and where it lies in the text.
+    lines: VecDeque<(Time, Range<usize>)>,
+}
+
+impl<'a> Source<'a> {
+    fn new(selection: &'a Selection, lanes: Range<LaneIndex>) -> Self {
+        let threads: Vec<_> = lanes.map(|lane| (lane, LaneReader::new(selection, lane))).collect();
+        Self { requests: Requests::new(threads.len()), threads, text: Text(Vec::new()), lines: VecDeque::new() }
+    }
+
+    #[inline]
+    fn next_time(&mut self, printer: &Printer) -> Option<Time> {
+        if self.lines.is_empty() {
+            self.text.0.clear();
+            while self.lines.len() < LINES_AHEAD && self.print_call(printer).is_some() {}
+        }
+        self.lines.front().map(|&(time, _)| time)
+    }
+
+    #[inline]
+    fn take_line(&mut self) -> &[u8] {
+        self.lines.pop_front().map_or(&[], |(_, line)| &self.text.0[line])
+    }
+
+    #[inline]
+    fn print_call(&mut self, printer: &Printer) -> Option<()> {
+        let next = |(thread, (_, reader)): (usize, &mut (_, LaneReader))| Some((reader.peek()?.0.begin, thread));
+        let first = self.threads.iter_mut().enumerate().filter_map(next).min();
+        let (begin, thread) = first.filter(|&(begin, _)| begin <= printer.selection.to)?;
+        let ((lane, reader), start) = (&mut self.threads[thread], self.text.0.len());
+        let (call, notes) = reader.peek()?;
+        printer.call(&mut self.text, &mut self.requests, *lane, call, notes);
+        reader.advance();
+        if self.text.0.len() > start {
+            self.lines.push_back((begin, start..self.text.0.len()));
+        }
+        Some(())
+    }
 }
 
 struct Printer<'a> {
     selection: &'a Selection<'a>,
-    text: Text,
-    calls: u64,
+    heading: String,
     /// Digits of whole seconds.
     seconds_width: usize,
     /// The columns that never change for a lane, a site and a scope.
     lanes: Vec<String>,
     sites: Vec<String>,
     scopes: Vec<String>,
-    /// By rank.
-    requests: Vec<Requests<Operation>>,
 }
 
 impl<'a> Printer<'a> {
@@ -76,23 +121,20 @@ impl<'a> Printer<'a> {
         let heading = format!("{:time_width$}  {:time_width$}{who}{what}  arguments\n", "# begin", "duration");
         Self {
             selection,
-            text: Text(heading.into_bytes()),
-            calls: 0,
+            heading,
             seconds_width,
             lanes: trace.lanes.iter().map(|it| lane(&it.rank.to_string(), &it.thread.to_string())).collect(),
             sites: names.iter().map(|(call, at)| site(call, at)).collect(),
             scopes: trace.scopes.iter().map(|scope| format!("on {}", printable(&scope.name))).collect(),
-            requests: trace.ranks.iter().map(|process| Requests::new(process.lanes.len())).collect(),
         }
     }
 
     /// Calls that are not shown still begin and end requests.
     #[inline]
-    fn call(&mut self, lane: LaneIndex, call: &Call, notes: &[Note]) {
+    fn call(&self, text: &mut Text, requests: &mut Requests<Operation>, lane: LaneIndex, call: &Call, notes: &[Note]) {
         let (trace, rank, is_shown) =
             (self.selection.trace, self.selection.rank_of(lane), self.selection.has_call(call));
         let thread = (lane - trace.ranks[rank as usize].lanes.start) as usize;
-        let (text, requests) = (&mut self.text, &mut self.requests[rank as usize]);
         if is_shown {
             text.seconds(call.begin, self.seconds_width).add("  ").seconds(call.end - call.begin, self.seconds_width);
             text.add(&self.lanes[lane as usize]).add(&self.sites[call.site as usize]).add("  ");
@@ -141,7 +183,6 @@ impl<'a> Printer<'a> {
         }
         if is_shown {
             text.end_line();
-            self.calls += 1;
         }
     }
 }

@@ -35,7 +35,9 @@ pub enum Kind {
 
 impl Kind {
     pub fn texts<T: AsRef<str>>(texts: impl IntoIterator<Item = Option<T>>) -> Self {
-        Self::Text(texts.into_iter().map(|text| Some(text?.as_ref().into())).collect())
+        // The writer takes a copy for each row, and copies of static bytes count no references.
+        let kept = |text: T| Bytes::from_static(text.as_ref().to_owned().leak().as_bytes()).into();
+        Self::Text(texts.into_iter().map(|text| text.map(kept)).collect())
     }
 
     pub fn words(words: &[&str]) -> Self {

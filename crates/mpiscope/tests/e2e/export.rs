@@ -115,6 +115,24 @@ fn after_a_hang_they_hold_the_blocked_calls_too() {
     assert!(dump(&scratch, "packed", &["--rank", "1"]).last().unwrap().contains("UNFINISHED; from 0, tag 6"));
 }
 
+#[test]
+fn pauses_callbacks_and_unusual_requests_keep_the_exports_whole() {
+    let scratch = Scratch::new();
+    let program = scratch.compile(Mpi::Mpich, &program("traced.c"), &["-pthread"]);
+    for (name, mark) in [("paused", "resumes the trace"), ("manners", "NESTED")] {
+        let cores = Cores::reserve(2);
+        let job = Mpi::Mpich.launch(2, &[&program, name]);
+        scratch.start(&mut scratch.job_command("trace", &[], &job)).finish().expect_status(0);
+        drop(cores);
+        let lines = dump(&scratch, "run", &[]);
+        assert!(lines.iter().any(|line| line.contains(mark)), "{lines:#?}");
+        let all = WHOLE_FORMATS.map(|format| read_back(&scratch, "run", format, &[]));
+        for read in &all {
+            assert_eq!([&read["calls"], &read["messages"]], [&calls_in(&lines), &all[0]["messages"]]);
+        }
+    }
+}
+
 /// In each microsecond, each rank's two threads send to the next rank. A thread then makes 3 calls, of 100 ns each.
 fn ring(scratch: &Scratch, run: &str, ranks: u32, steps: u64) {
     let mut synthetic = Synthetic::create(&scratch.path(run), ranks, &["MPI_Irecv", "MPI_Send", "MPI_Wait"]).unwrap();
