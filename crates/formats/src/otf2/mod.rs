@@ -26,6 +26,9 @@ use crate::lane::LaneReader;
 const NAME: &str = "traces";
 /// What a reader is given.
 pub const ANCHOR_FILE: &str = "traces.otf2";
+/// How far the replay runs ahead, in rounds or in messages. One round is too little work to share among threads.
+const MOST_ROUNDS: u32 = 128;
+const MOST_QUEUED: u32 = 256 << 10;
 
 /// Fills an empty folder. Returns the number of calls.
 pub fn otf2(selection: &Selection, folder: &Path) -> io::Result<u64> {
@@ -51,7 +54,7 @@ pub fn otf2(selection: &Selection, folder: &Path) -> io::Result<u64> {
         }
     }
     let starts = (0..trace.lanes.len() as LaneIndex).map(|lane| start_of(selection, lane)).collect();
-    let mut follower = Follower { selection, processes, starts };
+    let mut follower = Follower { selection, processes, starts, rounds: 0, queued: 0 };
     timeline::replay(trace, &mut follower);
     follower.write_until(Time::MAX);
 
@@ -87,6 +90,9 @@ struct Follower<'a> {
     processes: Vec<Process<'a>>,
     /// By lane. Readers pair sends and receives in their order, so a receive is left out with its send.
     starts: Vec<Time>,
+    /// Since the last writing.
+    rounds: u32,
+    queued: u32,
 }
 
 impl Follower<'_> {
@@ -111,10 +117,16 @@ impl Listener for Follower<'_> {
             (self.starts[sent.lane as usize]..=selection.to).contains(&sent.time) && received.time >= selection.from;
         if let Some(thread) = self.processes[rank].threads.get_mut(thread).filter(|_| is_written) {
             thread.output.arrivals.push_back(*message);
+            self.queued += 1;
         }
     }
 
     fn goes_on(&mut self, reached: Time) -> bool {
+        self.rounds += 1;
+        if self.rounds < MOST_ROUNDS && self.queued < MOST_QUEUED {
+            return true;
+        }
+        (self.rounds, self.queued) = (0, 0);
         self.write_until(reached.saturating_sub(1));
         !self.threads().any(|thread| thread.output.file.has_failed())
             && self.processes.iter_mut().flat_map(|it| &mut it.threads).any(|thread| thread.reader.peek().is_some())
