@@ -21,5 +21,9 @@ test("a hang shows its verdict, and leads to the blocked call", async () => {
   await read("#panel", /error\[deadlock\]/);
   await assertNoMarkup();
   await page.click("#panel article button");
-  await read("#panel", /MPI_Recv .*It had not returned/);
+  const [, blocked] = await read("#panel", /MPI_Recv .*? on rank \d([\d. ]+) s to .*It had not returned/);
+  await page.click('button:has-text("Zoom to the last calls")');
+  await page.waitForURL(/zoom=/);
+  const [[from, to], began] = [await view(), parseFloat(blocked.replaceAll(" ", ""))];
+  assert.ok(from > 0 && from < began && began < to, `${began} is not in ${from} to ${to}`);
 });

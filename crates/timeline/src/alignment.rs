@@ -138,9 +138,14 @@ impl Correction {
 }
 
 impl Trace {
+    /// Whether the job ran on one node, so that there is nothing to align.
+    pub fn has_one_clock(&self) -> bool {
+        self.nodes.len() < 2
+    }
+
     /// It takes a replay, unless the job ran on one node. The trace is left roughly aligned.
     pub fn find_alignment(&mut self) -> Alignment {
-        if self.nodes.len() < 2 {
+        if self.has_one_clock() {
             return Alignment::default();
         }
         self.align(&Alignment::default());

@@ -3,7 +3,10 @@
 import { matchingSites } from "./search.js";
 import { derived, state } from "./state.js";
 
-/** The first pattern that matches decides. @type {[RegExp, string[]][]} */
+/**
+ * The first pattern that matches decides.
+ * @type {[RegExp, string[]][]}
+ */
 const FAMILIES = [
   [/^MPI_Send$/, ["#4f8ff7"]],
   [/^MPI_Isend$/, ["#86b7fb"]],
@@ -35,7 +38,10 @@ export function colourOf(name) {
   return Object.hasOwn(state.colours, name) ? state.colours[name] : shades[hash % shades.length];
 }
 
-/** What the user has renamed a function to. @param {string} name */
+/**
+ * What the user has renamed a function to.
+ * @param {string} name
+ */
 export const titleOf = (name) => (Object.hasOwn(state.names, name) ? state.names[name] : name);
 
 /** The style sheet's colours, for canvases. */
@@ -71,7 +77,10 @@ export const palette = derived(
 /** @param {string} colour such as "#4f8ff7" */
 export const channels = (colour) => [1, 3, 5].map((at) => parseInt(colour.slice(at, at + 2), 16));
 
-/** A colour that can be read on this one. @param {string} colour */
+/**
+ * A colour that can be read on this one.
+ * @param {string} colour
+ */
 export function inkOn(colour) {
   const [red, green, blue] = channels(colour);
   return 0.3 * red + 0.59 * green + 0.11 * blue > 115 ? "#0d1320" : "#ffffff";

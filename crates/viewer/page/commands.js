@@ -18,7 +18,7 @@ const manual = find("manual", HTMLDialogElement);
 async function searchAndTell(which) {
   const matches = find("matches", HTMLElement);
   fill(matches, "searching…");
-  fill(matches, (await search(which)) ? "" : "no such call");
+  fill(matches, (await search(which)) ? "" : which === "longest" ? "no such call in this range" : "no such call");
 }
 
 function frameSelection() {
@@ -56,7 +56,10 @@ function clear() {
   else update({ selection: null, marked: state.selection ? state.marked : [] });
 }
 
-/** Each with its keys, its button, and its line in the manual. @type {[string[], string, string, () => unknown][]} */
+/**
+ * Each with its keys, its button, and its line in the manual.
+ * @type {[string[], string, string, () => unknown][]}
+ */
 const COMMANDS = [
   [["w", "+", "="], "in", "Zoom in", () => zoomBy(1.5, focusTime())],
   [["s", "-"], "out", "Zoom out", () => zoomBy(1 / 1.5, focusTime())],
@@ -131,7 +134,11 @@ function press(event) {
   const isTyping =
     target instanceof HTMLSelectElement || (target instanceof HTMLInputElement && target.type !== "checkbox");
   if (target === query && key === "Enter") searchAndTell(event.shiftKey ? "previous" : "next");
-  if (isTyping && key === "Escape") target.blur();
+  if (isTyping && key === "Escape") {
+    // The search stays, for N to go on with.
+    event.preventDefault();
+    target.blur();
+  }
   const hasShortcutKey = (event.ctrlKey || event.metaKey || event.altKey) && !event.getModifierState("AltGraph");
   const command = COMMANDS.find(([keys]) => keys.includes(key));
   if (!command || isTyping || hasShortcutKey || manual.open) return;

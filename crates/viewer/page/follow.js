@@ -1,6 +1,6 @@
 // Fetches each edition of the trace: as the server's index grows, and as a live job goes on.
 
-import { Outdated, ask, pause } from "./server.js";
+import { ask, pause } from "./server.js";
 import { state, update } from "./state.js";
 import { traceFrom } from "./trace.js";
 
@@ -12,8 +12,7 @@ export async function follow() {
     try {
       isDone = await catchUp();
     } catch (error) {
-      if (error instanceof Outdated) continue;
-      update({ status: error instanceof Error ? error.message : String(error) });
+      update({ fault: error instanceof Error ? error.message : String(error) });
       await pause(2000);
     }
     while (document.hidden && state.trace.is_live) await pause(500);
@@ -22,15 +21,19 @@ export async function follow() {
 
 /** Returns whether there will be no further edition. */
 async function catchUp() {
-  /** @type {{edition: number, stage: string | {failed: string}, progress: number}} */
-  const { edition, stage, progress } = await ask("status", state.trace.edition, {});
-  if (edition !== state.trace.edition) {
-    const trace = traceFrom(await ask("summary", edition, {}), edition);
+  /**
+   * @type {{edition: number, stage: string | {failed: string}, progress: number, summary: import("./trace.js").Trace |
+   *   null}}
+   */
+  const { edition, stage, progress, summary } = await ask("status", state.trace.edition, {});
+  update({ fault: "" });
+  if (summary) {
+    const trace = traceFrom(summary, edition);
     const gain = state.isFollowing && state.trace.is_live ? trace.end - state.trace.end : 0;
     update({ trace, zoom: gain && state.zoom ? [trace.end - (state.zoom[1] - state.zoom[0]), trace.end] : state.zoom });
   }
   if (typeof stage !== "string") {
-    update({ status: stage.failed });
+    update({ status: `The trace cannot be read further: ${stage.failed}` });
     return true;
   }
   const isBusy = stage in STAGES && !state.trace.is_replayed;

@@ -29,7 +29,12 @@ export function hideTip() {
   tooltip.hidden = true;
 }
 
-/** The picture's row, and the call there if it is drawn as itself. @param {Picture} picture @param {number} x @param {number} y */
+/**
+ * The picture's row, and the call there if it is drawn as itself.
+ * @param {Picture} picture
+ * @param {number} x
+ * @param {number} y
+ */
 export function hit(picture, x, y) {
   const [place, time] = [rowAt(y), timeAt(x)];
   const index = picture.bands.findIndex(({ first, count }) => place >= first && place < first + count);
@@ -37,7 +42,7 @@ export function hit(picture, x, y) {
   const band = picture.bands[index];
   const below = Math.max(0, y - topOf(band.first));
   const call = picture.rows[index].calls.findLast(
-    ([begin, end, , depth]) => begin <= time && time <= end && below >= insetOf(depth),
+    ([begin, end, , depth, kind]) => begin <= time && time <= end && below >= insetOf(depth, kind === POLLS),
   );
   const lane = band.lanes[Math.floor(((place - band.first) / band.count) * band.lanes.length)];
   return { index, band, call, lane, time };
@@ -67,7 +72,7 @@ function describeMessages(picture, x, y) {
   if (!bundle) return null;
   const [from, to, begin, end, count, bytes] = bundle;
   const ends = [from, to].map((index) => bandName(bands[index])).join(" → ");
-  const title = bands.length > 32 ? `the rows around ${ends}` : ends;
+  const title = bands.length > 16 ? `the rows around ${ends}` : ends;
   return [
     line(make("b", {}, title)),
     line(`about ${counted(count, "message")}, ${size(bytes)}, in ${duration(end - begin)}`),

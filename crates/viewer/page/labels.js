@@ -9,7 +9,11 @@ import { state, toggled, update, watch } from "./state.js";
 const LOWEST = 14;
 let lastMarked = 0;
 
-/** With Shift, all rows since the last one that was clicked. @param {number} index @param {MouseEvent} event */
+/**
+ * With Shift, all rows since the last one that was clicked.
+ * @param {number} index
+ * @param {MouseEvent} event
+ */
 function mark(index, event) {
   const between = rows().slice(Math.min(index, lastMarked), Math.max(index, lastMarked) + 1);
   const extended = [...new Set([...state.marked, ...between.map(({ id }) => id)])];
@@ -17,7 +21,12 @@ function mark(index, event) {
   lastMarked = index;
 }
 
-/** @param {string} text @param {string} className @param {string} title @param {Parameters<typeof update>[0]} changes */
+/**
+ * @param {string} text
+ * @param {string} className
+ * @param {string} title
+ * @param {Parameters<typeof update>[0]} changes
+ */
 function control(text, className, title, changes) {
   /** @param {Event} event */
   const onclick = (event) => {

@@ -30,7 +30,11 @@ const CHECKS = {
   names: recordOf(isText),
 };
 
-/** A value that makes no sense is left as usual. @param {Key} key @param {string | null} text */
+/**
+ * A value that makes no sense is left as usual.
+ * @param {Key} key
+ * @param {string | null} text
+ */
 function parse(key, text) {
   const usual = USUAL_VIEW[key];
   if (text === null || typeof usual === "string") return text ?? usual;

@@ -20,13 +20,14 @@ import { showToolbar } from "./toolbar.js";
 addEventListener("unhandledrejection", (event) => {
   const { reason } = event;
   if (reason instanceof Outdated || reason.name === "AbortError") event.preventDefault();
-  else update({ status: reason.message });
+  else update({ fault: reason.message });
 });
 
 const systemTheme = matchMedia("(prefers-color-scheme: dark)");
 systemTheme.onchange = () => update({ isDark: systemTheme.matches });
 update({ isDark: (localStorage.getItem("theme") ?? (systemTheme.matches ? "dark" : "light")) === "dark" });
 
+follow();
 keepLink();
 keepPictures();
 keepStatistics();
@@ -40,4 +41,3 @@ showLegend();
 showTabs();
 followPointer();
 obeyCommands();
-follow();

@@ -17,7 +17,7 @@ const sheet = derived(
   () => [state.overview, state.colours],
   () =>
     state.overview &&
-    sheetOf(state.overview, "calls", state.overview.trace.functions.map(colourOf), HEIGHT - 2 * MARGIN),
+    sheetOf("overview", state.overview, "calls", state.overview.trace.functions.map(colourOf), HEIGHT - 2 * MARGIN),
 );
 
 /** @param {HTMLCanvasElement} canvas */
@@ -36,7 +36,10 @@ function draw(canvas) {
   pen.strokeRect(left, 2, Math.max(right - left, 1), HEIGHT - 4);
 }
 
-/** A drag moves the view's frame, or draws a new one; a click centres it. @param {PointerEvent} start */
+/**
+ * A drag moves the view's frame, or draws a new one; a click centres it.
+ * @param {PointerEvent} start
+ */
 function steer(start) {
   /** @param {PointerEvent} event */
   const timeOf = (event) => ((start.offsetX + event.clientX - start.clientX) / state.width) * state.trace.end;

@@ -8,7 +8,10 @@ import { view } from "./zoom.js";
 /** @typedef {[begin: number, end: number, site: number, depth: number, kind: number, count: number]} CallShape */
 /** @typedef {[begin: number, end: number, kind: number, awaited: number]} WaitShape */
 /** @typedef {[begin: number, end: number, next: number]} StepShape */
-/** @typedef {[from: number, sent: number, to: number, received: number, scope: number, tag: number, bytes: number | null]} Arrow */
+/**
+ * @typedef {[from: number, sent: number, to: number, received: number, scope: number, tag: number, bytes: number |
+ *   null]} Arrow
+ */
 /** @typedef {[from: number, to: number, begin: number, end: number, count: number, bytes: number]} Bundle */
 /** @typedef {"calls" | "waits" | "path"} Layer */
 /**
@@ -107,7 +110,7 @@ let drafting = Promise.resolve();
 
 /** @param {AbortSignal} signal */
 async function refresh(signal) {
-  update({ isSettled: false });
+  update({ isSettled: false, fault: "" });
   const draft = drafting.then(async () => {
     signal.throwIfAborted();
     update({ picture: await fetchPicture(bands(), { ...wanted(), draft: true }) });

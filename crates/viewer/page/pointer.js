@@ -52,7 +52,10 @@ function pan(start) {
   });
 }
 
-/** With Ctrl or ⌘, it zooms to the range instead. @param {PointerEvent} start */
+/**
+ * With Ctrl or ⌘, it zooms to the range instead.
+ * @param {PointerEvent} start
+ */
 function sweep(start) {
   const [anchor, before] = [timeOf(start), state.measured];
   /** @param {boolean} hasMoved */

@@ -22,7 +22,14 @@ const THINNEST_BAND = 2;
 /** With more lanes than this, groups begin folded. */
 const LANES_UNFOLDED = 32;
 
-/** @param {string} id @param {string} label @param {number[]} lanes @param {Only} only @param {Row[]} children @returns {Row} */
+/**
+ * @param {string} id
+ * @param {string} label
+ * @param {number[]} lanes
+ * @param {Only} only
+ * @param {Row[]} children
+ * @returns {Row}
+ */
 function row(id, label, lanes, only, children = []) {
   return { id, label, lanes, only, children, level: 0, isOpen: false };
 }
@@ -47,7 +54,7 @@ function tree() {
   const lanes = [...trace.lanes.keys()];
   switch (state.grouping) {
     case "thread":
-      return lanes.map((lane) => row(trace.lanes[lane].join("."), laneName(trace, lane), [lane], "all"));
+      return lanes.map((lane) => row(trace.lanes[lane].slice(0, 2).join("."), laneName(trace, lane), [lane], "all"));
     case "host": {
       const hosts = Map.groupBy(lanes, (lane) => trace.ranks[trace.lanes[lane][0]][0]);
       return [...hosts].map(([host, lanes]) => group(`@${host}`, host || "an unknown host", lanes, "all"));
@@ -96,7 +103,10 @@ export const scrolled = () => clamp(state.scroll, 0, rows().length - state.heigh
 /** @param {number} index of a row */
 export const yOf = (index) => (index - scrolled()) * rowHeight();
 
-/** With a fraction. @param {number} y */
+/**
+ * With a fraction.
+ * @param {number} y
+ */
 export const rowAt = (y) => y / rowHeight() + scrolled();
 
 /** @param {number} factor @param {number} [y] stays where it is */
@@ -163,13 +173,20 @@ export function revealRow(index) {
   update({ scroll: Math.max(0, clamp(scrolled(), index + 1 - state.height / rowHeight(), index)) });
 }
 
-/** Puts a row where another is. @param {string} id @param {string} target */
+/**
+ * Puts a row where another is.
+ * @param {string} id
+ * @param {string} target
+ */
 export function moveRow(id, target) {
   const ids = rows().map((row) => row.id);
   if (ids.includes(id)) update({ order: ids.filter((other) => other !== id).toSpliced(ids.indexOf(target), 0, id) });
 }
 
-/** The largest mean first. @param {(lane: number) => number} value */
+/**
+ * The largest mean first.
+ * @param {(lane: number) => number} value
+ */
 export function sortRows(value) {
   const means = rows().map(({ id, lanes }) => ({
     id,

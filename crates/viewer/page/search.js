@@ -5,7 +5,7 @@ import { goTo, selectInRow } from "./selection.js";
 import { ask } from "./server.js";
 import { derived, state, update } from "./state.js";
 import { parseTime } from "./words.js";
-import { rangeOfInterest, view } from "./zoom.js";
+import { rangeOfInterest, view, zoomTo } from "./zoom.js";
 
 /** @typedef {{time: number, lane: number, depth: number}} Position */
 /** @typedef {{next: Position} | {previous: Position} | {longest: [number, number]}} Goal */
@@ -50,9 +50,31 @@ export const matchingSites = derived(
  */
 export const findCall = (goal, among, signal) => ask("search", state.trace.edition, { goal, ...among }, signal);
 
+const LAST_CALLS_SHOWN = 12;
+
+/** Zooms to where the job came to a halt, which a long hang squeezes into a pixel. */
+export async function showLastCalls() {
+  const sites = sitesWhere((callee) => !callee.startsWith("MPI_Init"));
+  const last = await findCall(
+    { previous: { time: state.trace.end, lane: -1, depth: 0 } },
+    { sites, lanes: chosenLanes() },
+  );
+  if (!last) return;
+  let first = last;
+  for (let step = 1; step < LAST_CALLS_SHOWN; step++) {
+    first = (await findCall({ previous: first }, { sites, lanes: [last.lane] })) ?? first;
+  }
+  const length = Math.max(last.time - first.time, 1000);
+  zoomTo(last.time - 1.1 * length, last.time + 0.4 * length);
+}
+
 let searching = new AbortController();
 
-/** Goes to what the first fruitful goal finds. @param {Goal[]} goals @param {Parameters<typeof findCall>[1]} among */
+/**
+ * Goes to what the first fruitful goal finds.
+ * @param {Goal[]} goals
+ * @param {Parameters<typeof findCall>[1]} among
+ */
 async function goToFirst(goals, among) {
   searching.abort();
   searching = new AbortController();
@@ -66,7 +88,11 @@ async function goToFirst(goals, among) {
   return false;
 }
 
-/** From the selection, or else from the edge of the view. @param {boolean} isForwards @returns {Goal} */
+/**
+ * From the selection, or else from the edge of the view.
+ * @param {boolean} isForwards
+ * @returns {Goal}
+ */
 function onwards(isForwards) {
   const { inspected, selection } = state;
   const edge = { time: view()[isForwards ? 0 : 1], lane: -1, depth: 0 };
@@ -75,7 +101,10 @@ function onwards(isForwards) {
   return isForwards ? { next: start } : { previous: start };
 }
 
-/** Returns whether there is a match. It goes round at the trace's ends. @param {"next" | "previous" | "longest"} which */
+/**
+ * Returns whether there is a match. It goes round at the trace's ends.
+ * @param {"next" | "previous" | "longest"} which
+ */
 export function search(which) {
   const among = { sites: soughtSites(), lanes: chosenLanes(), shortest: query().shortest };
   const afresh = { time: which === "next" ? 0 : state.trace.end, lane: -1, depth: 0 };
@@ -93,7 +122,10 @@ export function goToLongest(name) {
   });
 }
 
-/** Selects the neighbouring call of the same thread. @param {boolean} isForwards */
+/**
+ * Selects the neighbouring call of the same thread.
+ * @param {boolean} isForwards
+ */
 export function stepInLane(isForwards) {
   if (!state.inspected) return selectInRow(1);
   const sites = sitesWhere((callee) => !state.hidden.includes(callee));

@@ -5,8 +5,25 @@ import { ask } from "./server.js";
 import { clamp, state, update, watch } from "./state.js";
 import { reveal, view } from "./zoom.js";
 
-/** @typedef {{from: number, sent: number, received: number, scope: number, tag: number, bytes: number | null}} Message */
-/** @typedef {{kind: number, begin: number, end: number, lost: number, awaited: number, culprit: number, code: import("./trace.js").Code}} Wait */
+/**
+ * @typedef {object} Message
+ * @property {number} from
+ * @property {number} sent
+ * @property {number} received
+ * @property {number} scope
+ * @property {number} tag
+ * @property {number | null} bytes
+ */
+/**
+ * @typedef {object} Wait
+ * @property {number} kind
+ * @property {number} begin
+ * @property {number} end
+ * @property {number} lost
+ * @property {number} awaited
+ * @property {number} culprit
+ * @property {import("./trace.js").Code} code
+ */
 /**
  * As the server's `inspect` describes it, with its lane, trace and call path.
  * @typedef {object} Inspection
@@ -40,7 +57,10 @@ export function select(lane, time, { depth = DEEPEST, slack } = {}) {
   update({ selection: { rank, thread, time: Math.max(0, Math.round(time)), depth, slack } });
 }
 
-/** Selects, and brings it into view. @param {Parameters<typeof select>} where */
+/**
+ * Selects, and brings it into view.
+ * @param {Parameters<typeof select>} where
+ */
 export function goTo(...where) {
   select(...where);
   isRevealDue = true;
@@ -50,7 +70,10 @@ export function goTo(...where) {
 export const rowOf = ({ lane, operations }) =>
   rowFinder()(lane, operations.find(({ started }) => started === null)?.scope);
 
-/** Selects what a row above or below does at the same time. @param {number} step */
+/**
+ * Selects what a row above or below does at the same time.
+ * @param {number} step
+ */
 export function selectInRow(step) {
   const { inspected, selection } = state;
   let index = inspected ? (rowOf(inspected) ?? -step) + step : 0;
@@ -71,6 +94,9 @@ export function goToPartner() {
   else if (message) goTo(to === lane ? message.from : to, to === lane ? message.sent : message.received);
 }
 
+/** @param {Inspection | null} inspected */
+const facts = (inspected) => JSON.stringify({ ...inspected, trace: null });
+
 /** @param {AbortSignal} signal */
 async function inspect(signal) {
   const { trace, selection } = state;
@@ -79,7 +105,8 @@ async function inspect(signal) {
   if (!found) return update({ inspected: null });
   /** @type {Inspection} */
   const inspected = { ...found, lane, trace, path: await ask("site", trace.edition, { site: found.site }, signal) };
-  update({ inspected });
+  // A live job's next edition must not disturb someone who is reading the source.
+  if (facts(inspected) !== facts(state.inspected)) update({ inspected });
   if (!isRevealDue) return;
   isRevealDue = false;
   reveal(inspected.begin, inspected.end);

@@ -47,8 +47,10 @@ export const USUAL_VIEW = {
 export const state = {
   ...USUAL_VIEW,
   trace: NO_TRACE,
-  /** What the server is doing, or what has gone wrong. */
+  /** What the server is doing. */
   status: "",
+  /** Why a question has failed. It is shown until the view next changes. */
+  fault: "",
   isFollowing: true,
   isDark: false,
   /** Of the rows' canvas. */

@@ -18,9 +18,13 @@ import { rangeOfInterest } from "./zoom.js";
 /** @param {number[]} values */
 export const sum = (values) => values.reduce((total, value) => total + value, 0);
 
-/** How long a lane's rank existed in the range. @param {Statistics} statistics @param {number} lane */
+/**
+ * How long a lane existed in the range.
+ * @param {Statistics} statistics
+ * @param {number} lane
+ */
 export function lifetime({ range: [from, to], trace }, lane) {
-  const [, , begin, end] = trace.ranks[trace.lanes[lane][0]];
+  const [, , begin, end] = trace.lanes[lane];
   return Math.max(0, Math.min(to, end) - Math.max(from, begin));
 }
 
@@ -30,7 +34,7 @@ export const totals = derived(
   () => {
     const { statistics } = state;
     if (!statistics) return null;
-    const { trace } = statistics;
+    const { trace, range } = statistics;
     const lanes = chosenLanes().filter((lane) => lane < statistics.lanes.length);
     const functions = trace.functions.map((name) => ({ name, count: 0, inclusive: 0, exclusive: 0, longest: 0 }));
     for (const [callee, count, inclusive, exclusive, longest] of lanes.flatMap(
@@ -49,7 +53,7 @@ export const totals = derived(
       functions: functions.filter((_, index) => trace.counts[index] > 0),
       waits: [0, 1, 2].map((kind) => sum(lanes.map((lane) => statistics.lanes[lane].waits[kind]))),
       time: Math.max(1, sum(lanes.map((lane) => lifetime(statistics, lane)))),
-      caption: `${duration(statistics.range[1] - statistics.range[0])} ${state.measured ? "measured" : "in view"}${rows}`,
+      caption: `${duration(range[1] - range[0])} ${state.measured ? "measured" : "in view"}${rows}`,
     };
   },
 );

@@ -1,7 +1,7 @@
 // The header, the notices, and the controls that show a part of the state.
 
 import { fill, find, line, link, make } from "./dom.js";
-import { matchingSites } from "./search.js";
+import { matchingSites, showLastCalls } from "./search.js";
 import { state, update, watch } from "./state.js";
 import { sum } from "./statistics.js";
 import { counted, duration, moment, parseTime } from "./words.js";
@@ -35,7 +35,15 @@ function showNotices() {
   fill(
     find("banner", HTMLElement),
     verdict.kind !== "none" &&
-      make("p", { className: "verdict" }, make("b", {}, "Verdict: "), `${verdict.summary} `, link("Details", showEnd)),
+      make(
+        "p",
+        { className: "verdict" },
+        make("b", {}, "Verdict: "),
+        `${verdict.summary} `,
+        link("Details", showEnd),
+        " · ",
+        link("Zoom to the last calls", showLastCalls),
+      ),
     ...[...notices, thinned].map((notice) => notice && line(make("b", {}, "Note: "), notice)),
   );
 }
@@ -80,8 +88,9 @@ export function showToolbar() {
   watch(() => [state.trace], showJob);
   watch(() => [state.trace], showNotices);
   watch(
-    () => [state.status],
-    () => fill(find("status", HTMLElement), state.status),
+    () => [state.status, state.fault],
+    () =>
+      fill(find("status", HTMLElement), state.fault ? make("span", { className: "alarm" }, state.fault) : state.status),
   );
   watch(
     () => [state.query, matchingSites()?.size],

@@ -29,7 +29,7 @@
  * @property {{share: number, lane: number, begin: number, end: number}} worst
  */
 
-/** As the server's `summary` has it. */
+/** As the server's summary has it. */
 export const NO_TRACE = {
   edition: 0,
   program: "",
@@ -40,9 +40,9 @@ export const NO_TRACE = {
   end: 1,
   /** @type {number | null} */
   whole_until: null,
-  /** @type {[host: string, pid: number, begin: number, end: number][]} */
+  /** @type {[host: string, pid: number][]} */
   ranks: [],
-  /** @type {[rank: number, thread: number][]} */
+  /** @type {[rank: number, thread: number, begin: number, end: number][]} */
   lanes: [],
   /** @type {string[]} */
   functions: [],

@@ -76,11 +76,20 @@ export function panBy(screens) {
 
 export const zoomHome = () => zoomTo(0, state.trace.end);
 
-/** With room at both sides. @param {number} begin @param {number} end @param {number} [margin] */
+/**
+ * With room at both sides.
+ * @param {number} begin
+ * @param {number} end
+ * @param {number} [margin]
+ */
 export const frame = (begin, end, margin = 0.25) =>
   zoomTo(begin - (end - begin) * margin, end + (end - begin) * margin);
 
-/** Pans as far as is needed, and zooms in if it would be too small to see. @param {number} begin @param {number} end */
+/**
+ * Pans as far as is needed, and zooms in if it would be too small to see.
+ * @param {number} begin
+ * @param {number} end
+ */
 export function reveal(begin, end) {
   const [from, to] = view();
   const length = end - begin < 3 * timeInAPixel() ? Math.min(to - from, Math.max(50 * (end - begin), 1000)) : to - from;

@@ -42,7 +42,7 @@ enum Stage {
 #[derive(Serialize)]
 pub struct Status {
     /// The newest; 0 before the first.
-    edition: u64,
+    pub edition: u64,
     stage: Stage,
     /// Of this stage, from 0 to 1.
     progress: f64,
@@ -127,7 +127,7 @@ impl Loader {
             self.cache.build(name, |file| index_calls(trace, file, read)).context("cannot write the trace's index")
         };
 
-        if trace.ranks.iter().any(|process| process.host != trace.ranks[0].host) {
+        if !trace.has_one_clock() {
             let alignment = match name("clocks").and_then(|name| self.cache.find::<Alignment>(&name)) {
                 Some(found) => found,
                 None => {

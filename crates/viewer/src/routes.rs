@@ -7,7 +7,7 @@ use hyper::StatusCode;
 use hyper::body::Bytes;
 use serde::{Deserialize, Serialize};
 
-use crate::loader::Loader;
+use crate::loader::{Loader, Status};
 use crate::query::{self, Reading};
 
 const LARGEST_SOURCE: usize = 8 << 20;
@@ -37,6 +37,14 @@ struct Envelope {
     edition: u64,
 }
 
+#[derive(Serialize)]
+struct News {
+    #[serde(flatten)]
+    status: Status,
+    /// Of the newest edition, unless the page has it.
+    summary: Option<serde_json::Value>,
+}
+
 #[derive(Deserialize)]
 struct SourceQuestion {
     file: String,
@@ -51,14 +59,16 @@ fn try_answer(loader: &Loader, name: &str, body: &[u8], is_cancelled: &AtomicBoo
     use serde_json::from_slice as parse;
     let Envelope { edition } = parse(body)?;
     if name == "status" {
-        return Reply::json(loader.status(edition));
+        let status = loader.status(edition);
+        let newer = loader.edition(status.edition).filter(|newest| newest.number != edition);
+        let summary = newer.map(|newer| query::summary(&Reading::new(&newer, is_cancelled)));
+        return Reply::json(News { status, summary });
     }
     let Some(edition) = loader.edition(edition) else {
         return Ok(Reply::refusal(StatusCode::GONE, "The trace has been read again."));
     };
     let reading = Reading::new(&edition, is_cancelled);
     match name {
-        "summary" => Reply::json(query::summary(&reading)),
         "picture" => {
             let body = query::picture(&reading, &parse(body)?)?.into();
             Ok(Reply { status: StatusCode::OK, media_type: "application/octet-stream", body })

@@ -18,13 +18,14 @@ const TRACES: [(&str, Shape); 4] = [
 ];
 
 /// Each with its key in the script's answer, and its unit.
-const COLUMNS: [(&str, &str, &str); 10] = [
+const COLUMNS: [(&str, &str, &str); 11] = [
     ("first picture", "first", "ms"),
     ("with messages", "matched", "ms"),
     ("reopening", "reopened", "ms"),
+    ("the server's part", "reopenedInServer", "ms"),
     ("pan or zoom, median", "median", "ms"),
     ("95th percentile", "slow", "ms"),
-    ("the server's part of that", "slowInServer", "ms"),
+    ("the server's part", "slowInServer", "ms"),
     ("sharp picture, at most", "sharp", "ms"),
     ("peak memory", "peak", "MiB"),
     ("not counting the mapped index", "private", "MiB"),

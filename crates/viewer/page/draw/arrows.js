@@ -13,7 +13,14 @@ import { middleOf } from "./calls.js";
 const MARGIN = 20;
 const NEAR = 3;
 
-/** Cut to just beyond the canvas. @param {number} from a row @param {number} begin @param {number} to @param {number} end @returns {Line} */
+/**
+ * Cut to just beyond the canvas.
+ * @param {number} from a row
+ * @param {number} begin
+ * @param {number} to
+ * @param {number} end
+ * @returns {Line}
+ */
 function lineBetween(from, begin, to, end) {
   const [x1, y1, x2, y2] = [xOf(begin), middleOf(from), xOf(end), middleOf(to)];
   const [left, right] = [x1, x2].map((x) => clamp(x, -MARGIN, state.width + MARGIN));
@@ -22,16 +29,23 @@ function lineBetween(from, begin, to, end) {
   return x1 === x2 ? [left, y1, right, y2] : [left, yAt(left), right, yAt(right)];
 }
 
-/** @param {[from: number, begin: number, to: number, end: number, scope?: number, ...rest: unknown[]]} arrow between lanes */
+/**
+ * @param {[from: number, begin: number, to: number, end: number, scope?: number, ...rest: unknown[]]} arrow between
+ *   lanes
+ */
 export function lineOf([from, begin, to, end, scope]) {
   const [source, target] = [from, to].map((lane) => rowFinder()(lane, scope));
   return source === undefined || target === undefined ? null : lineBetween(source, begin, target, end);
 }
 
-/** A bundle keeps to the middle of its time, and those that go up keep clear of those that go down. @param {Picture} picture @param {import("../picture.js").Bundle} bundle */
+/**
+ * A bundle keeps to the middle of its time, and those that go up keep clear of those that go down.
+ * @param {Picture} picture
+ * @param {import("../picture.js").Bundle} bundle
+ */
 function lineOfBundle({ bands }, [from, to, begin, end]) {
-  const start = begin + (end - begin) * (from < to ? 0.2 : 0.55);
-  return lineBetween(bands[from].first, start, bands[to].first, start + (end - begin) * 0.25);
+  const start = begin + (end - begin) * (from < to ? 0.36 : 0.52);
+  return lineBetween(bands[from].first, start, bands[to].first, start + (end - begin) * 0.12);
 }
 
 /** @param {Pen} pen @param {Line} line @param {number} head its length in pixels */
@@ -50,7 +64,11 @@ export function drawArrow(pen, [x1, y1, x2, y2], head) {
   pen.fill();
 }
 
-/** The more there are, the fainter. @param {Pen} pen @param {Picture} picture */
+/**
+ * The more there are, the fainter.
+ * @param {Pen} pen
+ * @param {Picture} picture
+ */
 export function drawMessages(pen, picture) {
   const { each, bundles } = picture.arrows;
   pen.strokeStyle = pen.fillStyle = theme().ink;
@@ -58,7 +76,7 @@ export function drawMessages(pen, picture) {
   for (const line of each.map(lineOf)) if (line) drawArrow(pen, line, each.length > 300 ? 4 : 7);
   pen.globalAlpha = clamp(2 / Math.sqrt(bundles.length), 0.12, 0.4);
   for (const bundle of bundles) {
-    pen.lineWidth = Math.min(4, 0.6 + 0.5 * Math.log10(bundle[4]));
+    pen.lineWidth = Math.min(3, 0.8 + 0.3 * Math.log10(bundle[4]));
     drawArrow(pen, lineOfBundle(picture, bundle), 5 + 1.5 * pen.lineWidth);
   }
   pen.globalAlpha = pen.lineWidth = 1;

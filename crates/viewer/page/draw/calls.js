@@ -25,14 +25,22 @@ export const anatomy = derived(
   },
 );
 
-/** Where a row's calls begin. @param {number} row */
+/**
+ * Where a row's calls begin.
+ * @param {number} row
+ */
 export const topOf = (row) => (anatomy().isDetailed ? Math.round(yOf(row)) + anatomy().gap : yOf(row));
 
 /** @param {number} row */
 export const middleOf = (row) => topOf(row) + anatomy().body / 2;
 
-/** A nested call leaves the top of the one around it free. @param {number} depth */
-export const insetOf = (depth) => Math.round(anatomy().body * (1 - 0.65 ** depth));
+/**
+ * A nested call leaves the top of the one around it free. A run of polls shows its further functions as thin lines.
+ * @param {number} depth
+ * @param {boolean} isPoll
+ */
+export const insetOf = (depth, isPoll) =>
+  Math.round(anatomy().body * (1 - (isPoll && depth ? 0.2 / depth : 0.65 ** depth)));
 
 const sheets = derived(
   () => [state.picture, palette(), anatomy(), state.shading],
@@ -41,9 +49,9 @@ const sheets = derived(
     const lines = anatomy().isDetailed ? anatomy().body : 1;
     return (
       picture && {
-        calls: sheetOf(picture, "calls", palette().byFunction, lines, shading === "largest"),
-        waits: sheetOf(picture, "waits", WAIT_COLOURS, shading === "waits" ? lines : 1),
-        path: sheetOf(picture, "path", [theme().path], 1),
+        calls: sheetOf("calls", picture, "calls", palette().byFunction, lines, shading === "largest"),
+        waits: sheetOf("waits", picture, "waits", WAIT_COLOURS, shading === "waits" ? lines : 1),
+        path: sheetOf("path", picture, "path", [theme().path], 1),
       }
     );
   },
@@ -81,11 +89,16 @@ export function drawCalls(pen, picture) {
   });
 }
 
-/** The time for which the band's ranks existed. @param {Pen} pen @param {Picture} picture @param {import("../rows.js").Band} band */
+/**
+ * The time for which the band's threads existed.
+ * @param {Pen} pen
+ * @param {Picture} picture
+ * @param {import("../rows.js").Band} band
+ */
 function drawTrack(pen, { trace }, { first, count, lanes }) {
   let [from, to] = [Infinity, 0];
   for (const lane of lanes) {
-    const [, , begin, end] = trace.ranks[trace.lanes[lane][0]];
+    const [, , begin, end] = trace.lanes[lane];
     [from, to] = [Math.min(from, begin), Math.max(to, end)];
   }
   const [x, width] = across(from, to);
@@ -97,7 +110,8 @@ function drawTrack(pen, { trace }, { first, count, lanes }) {
 /** @param {Pen} pen @param {import("../picture.js").CallShape} call @param {number} top */
 function drawCall(pen, [begin, end, site, depth, kind], top) {
   const [left, length] = across(begin, end);
-  const [x, y, height] = [Math.round(left), top + insetOf(depth), anatomy().body - insetOf(depth)];
+  const inset = insetOf(depth, kind === POLLS);
+  const [x, y, height] = [Math.round(left), top + inset, anatomy().body - inset];
   // A hairline parts it from the next call.
   const width = Math.round(left + length) - x - (length > 6 ? 1 : 0);
   pen.fillStyle = palette().bySite[site];
@@ -126,9 +140,10 @@ function drawCall(pen, [begin, end, site, depth, kind], top) {
  */
 function drawCaption(pen, { trace }, [begin, end, site, depth, kind, count], next, top) {
   const [left, right] = [Math.max(xOf(begin), 0) + 5, Math.min(xOf(end), state.width) - 3];
-  const floor = next && next[3] > depth ? insetOf(depth + 1) : anatomy().body;
-  const [room, height] = [right - left, floor - insetOf(depth)];
-  if (room < 22 || height < 11) return;
+  const floor = next && next[3] > depth ? insetOf(depth + 1, kind === POLLS) : anatomy().body;
+  const inset = insetOf(depth, kind === POLLS);
+  const [room, height] = [right - left, floor - inset];
+  if (room < 22 || height < 10) return;
   const title = titleOf(calleeOf(trace, site));
   const name = title + (kind === POLLS ? ` ×${brief(count)}` : kind === UNFINISHED ? ", not returned" : "");
   const [place, time] = [trace.sites[site][1] ?? "", duration(end - begin)];
@@ -138,7 +153,7 @@ function drawCaption(pen, { trace }, [begin, end, site, depth, kind, count], nex
   const hasTwoLines = height >= 30;
   const first = hasTwoLines ? fitting(...names) : fitting(`${name}  ${place}  ${time}`, `${name}  ${time}`, ...names);
   const second = hasTwoLines && first && fitting(`${place}  ${time}`.trim(), time);
-  const middle = top + insetOf(depth) + height / 2 + 0.5;
+  const middle = top + inset + height / 2 + 0.5;
   pen.fillStyle = inkOn(palette().bySite[site]);
   if (first) pen.fillText(first, left, second ? middle - 7 : middle);
   pen.globalAlpha = 0.72;
@@ -146,7 +161,11 @@ function drawCaption(pen, { trace }, [begin, end, site, depth, kind, count], nex
   pen.globalAlpha = 1;
 }
 
-/** A line along the top of whichever row it is on. @param {Pen} pen @param {Picture} picture */
+/**
+ * A line along the top of whichever row it is on.
+ * @param {Pen} pen
+ * @param {Picture} picture
+ */
 export function drawPath(pen, picture) {
   const { gap, isDetailed } = anatomy();
   const thickness = Math.min(4, Math.max(2, gap - 2));

@@ -6,8 +6,30 @@ import { clamp } from "../state.js";
 /** @typedef {import("../picture.js").Picture} Picture */
 /** @typedef {{canvas: OffscreenCanvas, height: number}} Sheet an image with `height` lines for each row */
 
+/** By share. Even the least can be seen, and small ones can be told apart. */
+const OPACITIES = Uint8Array.from({ length: 256 }, (_, share) => 20 + 235 * (share / 255) ** 0.75);
+
+/**
+ * The most recent for each purpose: making them anew for every picture keeps the garbage collector busy.
+ * @type {Map<string, {canvas: OffscreenCanvas, image: ImageData}>}
+ */
+const blanks = new Map();
+
+/** @param {string} purpose @param {number} width @param {number} height */
+function blank(purpose, width, height) {
+  let found = blanks.get(purpose);
+  if (!found || found.image.width < width || found.image.width > 2 * width || found.image.height !== height) {
+    // The count of columns varies by one or two as the view moves.
+    found = { canvas: new OffscreenCanvas(width + 4, height), image: new ImageData(width + 4, height) };
+    blanks.set(purpose, found);
+  }
+  found.image.data.fill(0);
+  return found;
+}
+
 /**
  * In a sheet of one line a row, shares are blended. In a higher one they are stacked from the bottom.
+ * @param {string} purpose the sheet replaces the last one for this purpose
  * @param {Picture} picture
  * @param {import("../picture.js").Layer} layer
  * @param {string[]} colours by kind
@@ -15,8 +37,9 @@ import { clamp } from "../state.js";
  * @param {boolean} [isLargestOnly] the largest share stands for all
  * @returns {Sheet}
  */
-export function sheetOf({ cells, starts, columns }, layer, colours, height, isLargestOnly = false) {
-  const image = new ImageData(columns, Math.max(1, starts[layer].length * height));
+export function sheetOf(purpose, { cells, starts, columns }, layer, colours, height, isLargestOnly = false) {
+  const { canvas, image } = blank(purpose, columns, Math.max(1, starts[layer].length * height));
+  const { width } = image;
   const pixels = new Uint32Array(image.data.buffer);
   const packed = Uint32Array.from(colours.map(channels), ([red, green, blue]) => red | (green << 8) | (blue << 16));
   /** @param {number} share */
@@ -24,7 +47,10 @@ export function sheetOf({ cells, starts, columns }, layer, colours, height, isLa
 
   /** @param {number} first @param {number} end */
   const blend = (first, end) => {
-    let [red, green, blue, total] = [0, 0, 0, 0];
+    let red = 0,
+      green = 0,
+      blue = 0,
+      total = 0;
     for (let at = first; at < end; at += 3) {
       const colour = colourAt(isLargestOnly ? first : at);
       const share = cells[at + 2];
@@ -33,26 +59,27 @@ export function sheetOf({ cells, starts, columns }, layer, colours, height, isLa
       blue += (colour >> 16) * share;
       total += share;
     }
-    // Even the least share can be seen.
-    const opacity = 24 + (total * 231) / 255;
-    return (red / total) | ((green / total) << 8) | ((blue / total) << 16) | (opacity << 24);
+    return (red / total) | ((green / total) << 8) | ((blue / total) << 16) | (OPACITIES[total] << 24);
   };
 
   /** @param {number} first @param {number} end @param {number} bottom a pixel */
   const stack = (first, end, bottom) => {
-    let [total, filled] = [0, 0];
+    let total = 0,
+      filled = 0;
     // By kind rather than by size, so that neighbouring columns form stripes.
     for (let last = -1, left = end - first; left > 0; left -= 3) {
-      let [next, nextKind] = [first, Infinity];
+      let next = first,
+        nextKind = 1 << 16;
       for (let at = first; at < end; at += 3) {
         const kind = cells[at] | (cells[at + 1] << 8);
-        if (kind > last && kind < nextKind) [next, nextKind] = [at, kind];
+        if (kind <= last || kind >= nextKind) continue;
+        next = at;
+        nextKind = kind;
       }
       last = nextKind;
       total += cells[next + 2];
       const top = Math.max(Math.round((total * height) / 255), left === 3 ? 2 : 0);
-      for (const colour = colourAt(next) | 0xff000000; filled < top; filled++)
-        pixels[bottom - filled * columns] = colour;
+      for (const colour = colourAt(next) | 0xff000000; filled < top; filled++) pixels[bottom - filled * width] = colour;
     }
   };
 
@@ -61,12 +88,11 @@ export function sheetOf({ cells, starts, columns }, layer, colours, height, isLa
       const first = at + 1;
       at = first + 3 * cells[at];
       if (at === first) continue;
-      const top = row * height * columns + column;
-      if (height > 1 && !isLargestOnly) stack(first, at, top + (height - 1) * columns);
-      else for (let line = 0, colour = blend(first, at); line < height; line++) pixels[top + line * columns] = colour;
+      const top = row * height * width + column;
+      if (height > 1 && !isLargestOnly) stack(first, at, top + (height - 1) * width);
+      else for (let line = 0, colour = blend(first, at); line < height; line++) pixels[top + line * width] = colour;
     }
   });
-  const canvas = new OffscreenCanvas(image.width, image.height);
   canvas.getContext("2d")?.putImageData(image, 0, 0);
   return { canvas, height };
 }

@@ -16,6 +16,7 @@ const MOST_HANG_ARROWS = 64;
 /** @param {Pen} pen */
 export function drawMarks(pen) {
   drawGaps(pen);
+  if (state.inspected) drawSelection(pen, state.inspected);
   drawHang(pen);
   for (const { lane, time, code, isError } of state.flags) {
     const [row, x] = [rowFinder()(lane), xOf(time)];
@@ -34,16 +35,18 @@ export function drawMarks(pen) {
     pen.fillStyle = `${theme().accent}20`;
     pen.fillRect(x, 0, width, state.height);
   }
-  if (state.inspected) drawSelection(pen, state.inspected);
 }
 
-/** Where nothing was recorded, an empty row does not mean computing. @param {Pen} pen */
+/**
+ * Where nothing was recorded, an empty row does not mean computing.
+ * @param {Pen} pen
+ */
 function drawGaps(pen) {
-  const { pauses, whole_until, end, lanes, lanesOf, ranks } = state.trace;
+  const { pauses, whole_until, end, lanes, lanesOf } = state.trace;
   pen.fillStyle = hatching(pen, theme().faded);
   pauses.forEach(([lane, time, isPause], index) => {
-    const [[rank], next] = [lanes[lane], pauses[index + 1]];
-    const [x, width] = across(time, next?.[0] === lane ? next[1] : ranks[rank][3]);
+    const [[rank, , , laneEnd], next] = [lanes[lane], pauses[index + 1]];
+    const [x, width] = across(time, next?.[0] === lane ? next[1] : laneEnd);
     for (const row of isPause && width >= 2 ? lanesOf[rank].map((lane) => rowFinder()(lane)) : []) {
       if (row !== undefined) pen.fillRect(x, topOf(row), width, anatomy().body);
     }
@@ -55,7 +58,10 @@ function drawGaps(pen) {
   }
 }
 
-/** Arcs at the trace's end, from each blocked rank to those that it waits for. @param {Pen} pen */
+/**
+ * Arcs at the trace's end, from each blocked rank to those that it waits for.
+ * @param {Pen} pen
+ */
 function drawHang(pen) {
   const { verdict, activities, lanesOf, end } = state.trace;
   const x = xOf(end) - 14;
@@ -83,7 +89,8 @@ function drawHang(pen) {
 
 /** @param {Pen} pen @param {import("../selection.js").Inspection} inspected */
 function drawSelection(pen, inspected) {
-  const { lane, begin, end, depth, messages, waits } = inspected;
+  const { lane, begin, end, depth, kind, messages, waits } = inspected;
+  const inset = insetOf(depth, kind === "polls");
   const row = rowOf(inspected);
   pen.lineWidth = 2;
   pen.setLineDash([4, 3]);
@@ -100,7 +107,7 @@ function drawSelection(pen, inspected) {
   }
   if (row !== undefined) {
     const [x, width] = across(begin, end);
-    pen.strokeRect(x, topOf(row) + insetOf(depth), Math.max(width, 2), Math.max(anatomy().body - insetOf(depth), 2));
+    pen.strokeRect(x, topOf(row) + inset, Math.max(width, 2), Math.max(anatomy().body - inset, 2));
   }
   pen.lineWidth = 1;
 }

@@ -11,7 +11,11 @@ import { placeName, rankList } from "../words.js";
 
 const MOST_FLAGS = 32;
 
-/** A report names lines and not times, so this is the last call that these ranks made there. @param {Spot} spot @param {AbortSignal} [signal] */
+/**
+ * A report names lines and not times, so this is the last call that these ranks made there.
+ * @param {Spot} spot
+ * @param {AbortSignal} [signal]
+ */
 function lastCallAt({ ranks, path, callee }, signal) {
   const { lanesOf, end } = state.trace;
   const sites = sitesWhere(
@@ -29,9 +33,9 @@ function spotLink(spot) {
   const text = rankList(spot.ranks) + (spot.path.length ? ` at ${placeName(spot.path[0])}` : "");
   return link(text, async () => {
     const found = await lastCallAt(spot);
-    if (!found) return update({ status: "The trace holds no call there." });
+    if (!found) return update({ fault: "The trace holds no call there." });
     goTo(found.lane, found.time, { depth: found.depth });
-    update({ tab: "Selection", status: "" });
+    update({ tab: "Selection", fault: "" });
   });
 }
 

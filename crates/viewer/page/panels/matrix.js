@@ -63,7 +63,10 @@ function draw(canvas, { cells, part, ranksInACell, side, largest }) {
   }
 }
 
-/** A click enlarges a cell that stands for several ranks. @param {Matrix} matrix */
+/**
+ * A click enlarges a cell that stands for several ranks.
+ * @param {Matrix} matrix
+ */
 function heatMap(matrix) {
   const { cells, part, ranksInACell, side } = matrix;
   const canvas = make("canvas", { id: "matrix", ariaLabel: "Senders down, receivers across", onpointerleave: hideTip });
@@ -123,12 +126,12 @@ export const matrixPanel = {
     const cells = answer.cells.map(([row, column, Messages, Bytes, Time]) => ({ row, column, Messages, Bytes, Time }));
     const [ranksInACell, largest] = [answer.ranks_in_a_cell, Math.max(1, ...cells.map((cell) => cell[shown.measure]))];
     const matrix = { cells, part, ranksInACell, largest, side: Math.ceil(part.ranks / ranksInACell) };
-    const total = `${counted(sum(cells.map((cell) => cell.Messages)), "message")}, ${size(sum(cells.map((cell) => cell.Bytes)))}`;
+    const [count, bytes] = [sum(cells.map((cell) => cell.Messages)), sum(cells.map((cell) => cell.Bytes))];
     const caption = make(
       "div",
       {},
       choice(MEASURES, shown.measure, (measure) => show({ measure })),
-      make("b", {}, total),
+      make("b", {}, `${counted(count, "message")}, ${size(bytes)}`),
       quiet(` received point to point in the ${duration(to - from)} ${state.measured ? "measured" : "in view"}. `),
       shown.part && link("Show all ranks", () => show({ part: null })),
     );

@@ -59,6 +59,7 @@ function operations({ trace, lane, operations }) {
     line(
       text && `${text[0].toUpperCase()}${text.slice(1)} `,
       scope !== null && quiet(`on ${trace.scopes[scope]} `),
+      started !== null && quiet("· "),
       started !== null && link("Go to its start", () => goTo(lane, started)),
     ),
   );
@@ -68,13 +69,12 @@ function operations({ trace, lane, operations }) {
 function messages({ trace, lane, end, messages }) {
   return messages.map(([to, { from, sent, received, tag, bytes }]) => {
     const isIncoming = to === lane && received === end;
+    const delay = `${duration(Math.abs(received - sent))} ${received < sent ? "before" : "after"}`;
     const [other, time] = isIncoming ? [from, sent] : [to, received];
     return line(
       `${bytes === null ? "A message" : size(bytes)} ${isIncoming ? "from" : "to"} `,
       link(laneName(trace, other), () => goTo(other, time)),
-      quiet(
-        `, tag ${tag}, received ${duration(Math.abs(received - sent))} ${received < sent ? "before" : "after"} its send began`,
-      ),
+      quiet(`, tag ${tag}, received ${delay} its send began`),
     );
   });
 }

@@ -13,11 +13,14 @@ const files = new Map();
 
 /** @param {string} file */
 async function linesOf(file) {
-  if (!files.has(file)) files.set(file, (await ask("source", state.trace.edition, { file }))?.split("\n") ?? null);
+  if (!files.get(file)) files.set(file, (await ask("source", state.trace.edition, { file }))?.split("\n") ?? null);
   return files.get(file);
 }
 
-/** A file that has changed since the run would mislead, so only the recorded line is shown then. @param {Location} location */
+/**
+ * A file that has changed since the run would mislead, so only the recorded line is shown then.
+ * @param {Location} location
+ */
 async function listing({ file, line: number, source }) {
   if (!file || !number)
     return [line(quiet("There are no source lines for this code. Compile it with -g to get them."))];

@@ -64,14 +64,16 @@ pub struct State {
 }
 
 impl State {
-    /// Adds the part that lies in the range. The call is counted where it begins.
+    /// Adds the part that lies in the range. A call is counted where it begins, and polls are spread evenly.
     #[inline]
     pub fn tally(&self, range: &Range<Time>, tallies: &mut Tallies) {
         let (mut count, mut time) = (self.count, self.busy);
         if self.begin < range.start || self.end >= range.end {
             let inside = self.end.min(range.end).saturating_sub(self.begin.max(range.start));
-            time = (u128::from(time) * u128::from(inside) / u128::from((self.end - self.begin).max(1))) as u64;
-            count = if range.contains(&self.begin) { count } else { 0 };
+            let part =
+                |whole| (u128::from(whole) * u128::from(inside) / u128::from(self.end - self.begin).max(1)) as u64;
+            time = part(time);
+            count = if self.kind == CallKind::Polls { part(count) } else { range.contains(&self.begin).into() };
         }
         tallies.add(Tally { key: self.key.0, count, time, extra: 0, longest: time });
         if let Some(parent) = self.parent {

@@ -86,7 +86,7 @@ impl<'a, L: Link> LinkWriter<'a, L> {
             encode(links, span.start, &mut self.bytes);
             beneath = [self.file.append(&self.bytes)?, links.len() as u64, 0];
             // The rest is left for the trees, and for the index of calls.
-            self.only_sums_from = (beneath[0] > self.file.room / 4 * 3).then_some(span.end);
+            self.only_sums_from = (beneath[0] > self.file.room / 8 * 7).then_some(span.end);
         }
         links.iter().for_each(|link| self.tallies.add(link.tally()));
         self.lanes[lane].tree.add(span, beneath, &mut self.tallies);

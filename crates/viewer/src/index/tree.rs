@@ -171,6 +171,16 @@ impl<'a> Forest<'a> {
         }
     }
 
+    /// From the beginning of its first node to the end of its last.
+    pub fn span(&self) -> Range<Time> {
+        let mut span = None::<Range<Time>>;
+        self.walk(&(0..Time::MAX), |root| {
+            span = Some(span.as_ref().map_or(root.begin, |span| span.start)..root.end);
+            false
+        });
+        span.unwrap_or_default()
+    }
+
     /// The sums of the whole lane, perhaps several for a key.
     pub fn totals(&self, mut visit: impl FnMut(Tally)) {
         self.walk(&(0..Time::MAX), |root| {

@@ -12,9 +12,9 @@ use crate::index::{Link, Message, Node, Part, survey_links};
 
 /// More would hide the calls beneath them.
 const MOST_ARROWS: usize = 1500;
-const MOST_BUNDLES: usize = 400;
-const BANDS: usize = 32;
-const PERIODS: usize = 12;
+const MOST_BUNDLES: usize = 300;
+const BANDS: usize = 16;
+const PERIODS: usize = 6;
 /// A draft of more lanes than this shows only what the lanes that it has sampled receive.
 const LANES_OF_A_DRAFT: usize = 256;
 
@@ -89,7 +89,7 @@ pub fn arrows(
         }
         let will_bundle = are_many;
         let is_fine = |node: &Node| match will_bundle {
-            true => node.duration() <= grid.step,
+            true => node.duration() <= grid.step && node.lies_within(range),
             false => band(to).is_none() && node.tallies().all(|tally| band(tally.key).is_none()),
         };
         let visit = |part: Part<Message>| match part {

@@ -29,7 +29,13 @@ pub fn summary(reading: &Reading) -> Value {
         let place = site.path.first();
         json!([site.function, place.map(Location::to_string), place.and_then(|place| place.function.as_ref())])
     });
-    let ranks = trace.ranks.iter().map(|rank| json!([rank.host, rank.pid, rank.span.start, rank.span.end]));
+    let ranks = trace.ranks.iter().map(|rank| json!([rank.host, rank.pid]));
+    let lanes = reading.all_lanes().zip(&trace.lanes).map(|(index, lane)| {
+        // The first thread lasts as long as its process. Of the others, only their calls are known.
+        let process = &trace.ranks[lane.rank as usize];
+        let span = if index == process.lanes.start { process.span.clone() } else { reading.calls(index).span() };
+        json!([lane.rank, lane.thread, span.start, span.end])
+    });
     let replayed = reading.edition.replayed.as_ref().map(|stored| &stored.directory);
     let report = &trace.report;
     json!({
@@ -40,7 +46,7 @@ pub fn summary(reading: &Reading) -> Value {
         "end": trace.end,
         "whole_until": (trace.whole_until != Time::MAX).then_some(trace.whole_until),
         "ranks": ranks.collect::<Value>(),
-        "lanes": trace.lanes.iter().map(|lane| json!([lane.rank, lane.thread])).collect::<Value>(),
+        "lanes": lanes.collect::<Value>(),
         "functions": trace.functions,
         "counts": counts,
         "sites": sites.collect::<Value>(),

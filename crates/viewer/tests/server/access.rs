@@ -39,7 +39,12 @@ fn it_serves_the_page_under_a_strict_policy_and_no_other_file() {
     for folder in ["", "draw/", "panels/"] {
         for entry in std::fs::read_dir(format!("{page}/{folder}")).unwrap().map(Result::unwrap) {
             let name = format!("{folder}{}", entry.file_name().display());
-            assert!(entry.path().is_dir() || get(&name).body == std::fs::read(entry.path()).unwrap(), "{name}");
+            assert!(
+                entry.path().is_dir()
+                    || name == "index.html"
+                    || get(&name).body == std::fs::read(entry.path()).unwrap(),
+                "{name}"
+            );
         }
     }
     assert_eq!(get("../Cargo.toml").status, 404);
@@ -69,5 +74,5 @@ fn a_question_that_makes_no_sense_is_refused() {
     for (name, question) in questions {
         assert_eq!(client.post(name, question.clone()).status, 400, "{name} {question}");
     }
-    assert_eq!(client.post("summary", json!({"edition": 99})).status, 410);
+    assert_eq!(client.post("site", json!({"edition": 99, "site": 0})).status, 410);
 }

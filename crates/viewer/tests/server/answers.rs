@@ -1,10 +1,12 @@
 //! Answers from the index, against the same sums over every call, on random programs and ranges.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use fastrand::Rng;
 use serde_json::{Value, json};
-use timeline::{Call, Charge, Listener, Message, Time, Trace, Wait};
+use timeline::synthetic::WORLD;
+use timeline::{Call, CallKind, Charge, Listener, Message, Time, Trace, Wait};
 
 use crate::support::{Client, RANKS, open, write_ring};
 
@@ -70,7 +72,11 @@ fn statistics_and_the_matrix_are_exact() {
             let sums = rows(&statistics[lane]["calls"]);
             for function in 0..trace.functions.len() as u32 {
                 let calls = calls.iter().filter(|call| trace.sites[call.site as usize].function == function);
-                let count: u64 = calls.clone().filter(|call| range.contains(&call.begin)).map(|call| call.count).sum();
+                let count = |call: &Call| match call.kind {
+                    CallKind::Polls => part(call.count, call.begin, call.end, &range) as u64,
+                    _ => range.contains(&call.begin).into(),
+                };
+                let count: u64 = calls.clone().map(count).sum();
                 let time: f64 = calls.map(|call| part(call.busy, call.begin, call.end, &range)).sum();
                 let found =
                     sums.iter().find(|sums| sums[0] == u64::from(function)).map_or([0; 2], |sums| [sums[1], sums[3]]);
@@ -136,7 +142,10 @@ fn a_picture_has_each_wide_call_and_message_and_the_time_of_the_rest() {
             assert_eq!(found, expected, "{range:?}");
         } else {
             let bundled: u64 = rows(&picture["arrows"]["bundles"]).iter().map(|bundle| bundle[4]).sum();
-            assert!(found.is_empty() && bundled.abs_diff(expected.len() as u64) < bundled / 5, "{range:?}: {bundled}");
+            assert!(
+                found.is_empty() && bundled.abs_diff(expected.len() as u64) < bundled / 100,
+                "{range:?}: {bundled}"
+            );
         }
     });
 }
@@ -181,4 +190,23 @@ fn a_receive_shows_its_message_and_its_wait() {
         let send = client.ask("inspect", json!({"lane": sent.lane, "time": sent.time, "depth": 0}));
         assert_eq!(send["messages"], call["messages"]);
     });
+}
+
+#[test]
+fn a_row_keeps_to_its_scope_and_leaves_out_hidden_functions() {
+    let folder = tempfile::tempdir().unwrap();
+    write_ring(folder.path(), 4, 300, 1);
+    let (client, trace) = (Client::without_cache(folder.path()), open(folder.path()));
+    let functions_shown = |only: Value, hidden: &[usize]| {
+        let row = json!({"lanes": [0, 1, 2], "only": only});
+        let question = json!({"from": 0, "to": trace.end, "width": 8000, "rows": [row], "shares": 6, "hidden": hidden});
+        let picture = client.picture(question);
+        let shares = picture["cells"].as_array().unwrap().iter().flat_map(rows);
+        Vec::from_iter(shares.map(|share| trace.functions[share[0] as usize].as_str()).collect::<BTreeSet<_>>())
+    };
+    let world = json!({"scope": trace.member(0, WORLD).unwrap().scope});
+    let send = trace.functions.iter().position(|name| name == "MPI_Send").unwrap();
+    assert_eq!(functions_shown(json!("unscoped"), &[]), ["MPI_Init", "MPI_Test"]);
+    assert_eq!(functions_shown(world.clone(), &[]), ["MPI_Barrier", "MPI_Recv", "MPI_Send"]);
+    assert_eq!(functions_shown(world, &[send]), ["MPI_Barrier", "MPI_Recv"]);
 }

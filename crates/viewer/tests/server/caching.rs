@@ -34,7 +34,7 @@ fn without_room_messages_are_kept_as_sums_and_the_page_is_told() {
     let run = tempfile::tempdir().unwrap();
     write_ring(run.path(), 6, 3000, 1);
     let client = Client::of(run.path(), Cache { folder: None, most_bytes: 20_000 });
-    let summary = client.ask("summary", json!({}));
+    let summary = &client.ask("status", json!({"edition": 0}))["summary"];
     let (cut, end) = (summary["only_sums_from"].as_u64().unwrap(), summary["end"].as_u64().unwrap());
     assert!(cut < end);
     let matrix = client.ask("matrix", json!({"from": 0, "to": end + 1, "sender": 0, "receiver": 0, "ranks": 3}));
