@@ -183,7 +183,9 @@ impl Recorder {
             return site;
         }
         let native_frames = self.sites.native_frames.get(&native).into_iter().flatten().cloned();
-        let site = self.define_site(entry, native_frames.chain(lines.frames()).collect());
+        // A line holds its file's name, so it takes the room of ten native frames.
+        let depth = if self.segment.defined_bytes() < DEFINITION_BYTES / 4 { FRAMES } else { 2 };
+        let site = self.define_site(entry, native_frames.chain(lines.frames().into_iter().take(depth)).collect());
         if self.sites.python.len() == PYTHON_SITES {
             self.sites.python.clear();
         }
