@@ -62,6 +62,17 @@ static void polls(void) {
     }
 }
 
+static void naps(void) {
+    for (int found = 0; rank == 0 && !found; usleep(2000))
+        MPI_Iprobe(1, 0, WORLD, &found, MPI_STATUS_IGNORE);
+    if (rank == 0)
+        MPI_Recv(&value, 1, MPI_INT, 1, 0, WORLD, MPI_STATUS_IGNORE);
+    if (rank == 1) {
+        delay();
+        MPI_Send(&value, 1, MPI_INT, 0, 0, WORLD);
+    }
+}
+
 static void to_self(int tag) {
     int received;
     MPI_Sendrecv(&value, 1, MPI_INT, rank, tag, &received, 1, MPI_INT, rank, tag, WORLD, MPI_STATUS_IGNORE);
@@ -157,6 +168,8 @@ static void manners(void) {
     MPI_Comm_set_name(reversed, "=reversed");
     if (rank == 0) {
         MPI_Send(large, 1, MPI_CHAR, 0, 0, reversed);
+        MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
+        MPI_Send(large, 1, MPI_DATATYPE_NULL, 1, 1, WORLD);
         MPI_Send(large, 2, MPI_CHAR, 1, 1, WORLD);
         MPI_Send(large, 4, MPI_CHAR, 1, 1, WORLD);
         MPI_Send_init(large, 8, MPI_CHAR, 1, 2, WORLD, &requests[0]);
@@ -204,6 +217,7 @@ static const struct {
     {"chain", chain},   {"late-receiver", late_receiver}, {"collective", collective}, {"polls", polls},
     {"many", many},     {"endless", endless},             {"hang", hang},             {"killed", killed},
     {"paused", paused}, {"threads", threads},             {"manners", manners},       {"clock-thread", clock_thread},
+    {"naps", naps},
 };
 
 int main(int argc, char **argv) {

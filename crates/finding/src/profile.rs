@@ -103,8 +103,8 @@ pub struct Stretch {
     pub in_mpi: bool,
     pub function: String,
     pub path: Vec<Location>,
-    /// For computing: the call that most of it follows.
-    pub after: Option<Location>,
+    /// For computing: the path of the call that most of it follows.
+    pub after: Vec<Location>,
 }
 
 #[derive(Clone, Debug, Default, Serialize)]
@@ -160,13 +160,52 @@ pub fn call_name(function: &str, path: &[Location]) -> String {
 }
 
 impl std::fmt::Display for Stretch {
-    /// `between solver.c:12 and MPI_Send at solver.c:19 in exchange`.
+    /// `between solver.c:12 and MPI_Send at solver.c:19 in exchange`. A call in a helper gets the caller at which the
+    /// two paths part.
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let call = call_name(&self.function, &self.path);
-        match self.after.as_ref().filter(|after| after.line.is_some() && Some(*after) != self.path.first()) {
+        let shared = self
+            .path
+            .iter()
+            .rev()
+            .zip(self.after.iter().rev())
+            .take_while(|(a, b)| (a.line, &a.file, a.address) == (b.line, &b.file, b.address))
+            .count();
+        let caller = |path: &[Location]| {
+            let parting = if self.after.is_empty() { 1 } else { path.len().checked_sub(shared + 1).unwrap_or(1) };
+            path.get(parting).filter(|_| parting > 0).map(|caller| format!(" < {caller}")).unwrap_or_default()
+        };
+        let call = call_name(&self.function, &self.path) + &caller(&self.path);
+        match self.after.first().filter(|after| after.line.is_some() && self.after != self.path) {
             _ if self.in_mpi => write!(out, "in {call}"),
-            Some(after) => write!(out, "between {after} and {call}"),
+            Some(after) => write!(out, "between {after}{} and {call}", caller(&self.after)),
             None => write!(out, "before {call}"),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stretch_between_helpers_names_their_callers() {
+        let path = |lines: &[u32]| {
+            lines
+                .iter()
+                .map(|&line| Location { file: Some("a.c".into()), line: Some(line), ..Location::default() })
+                .collect()
+        };
+        let name = |after, own| Stretch {
+            function: "MPI_Send".into(),
+            after: path(after),
+            path: path(own),
+            ..Stretch::default()
+        };
+        assert_eq!(
+            name(&[7, 12, 30], &[7, 14, 30]).to_string(),
+            "between a.c:7 < a.c:12 and MPI_Send in a.c:7 < a.c:14"
+        );
+        assert_eq!(name(&[5, 30], &[7, 30]).to_string(), "between a.c:5 and MPI_Send in a.c:7");
+        assert_eq!(name(&[7, 30], &[7, 30]).to_string(), "before MPI_Send in a.c:7 < a.c:30");
     }
 }

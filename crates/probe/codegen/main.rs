@@ -88,7 +88,7 @@ fn wrapper(procedure: &Procedure, prefix: &str, entry: usize) -> String {
         Role::Hot(hook) => {
             let inlined = |test: &str, way: &str| {
                 let call = format!("{way}(thread, entry, frame_pointer(), &mut {hook}, |hook| {})", forward(&hook));
-                format!("if let Some(thread) = Thread::{test}() {{ {call} }} else\n")
+                format!("if let Some(thread) = Thread::{test}() {{ {call} }} else ")
             };
             let traced = roles::is_hot_in_trace(procedure).then(|| inlined("usual_in_trace", "intercept_traced"));
             inlined("usual", "intercept_usual") + &traced.unwrap_or_default() + &intercept(&hook)

@@ -80,7 +80,7 @@ impl Script<'_> {
         [EPOCH, self.end]
             .into_iter()
             .for_each(|ticks| self.writer.add_anchor(Anchor { ticks, steady: ticks, wall: ticks }));
-        let added = stretches.iter().try_for_each(|stretch| self.writer.add(self.process, stretch));
+        let added = stretches.iter().try_for_each(|stretch| self.writer.add(self.process, stretch, u64::MAX).map(drop));
         self.failure = std::mem::replace(&mut self.failure, Ok(())).and(added).and_then(|()| self.writer.write());
         stretches.into_iter().for_each(|stretch| stretch.release());
     }

@@ -334,11 +334,5 @@ impl NodeWatch {
 }
 
 fn cpu_time() -> Duration {
-    // SAFETY: the struct is plain integers, and valid for writing.
-    let time = unsafe {
-        let mut time: libc::timespec = std::mem::zeroed();
-        libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut time);
-        time
-    };
-    Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
+    Duration::from_nanos(record::trace::nanoseconds(libc::CLOCK_THREAD_CPUTIME_ID))
 }

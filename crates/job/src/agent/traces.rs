@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use record::Identity;
 use record::folder::{Cut, Folder, ProcessKey, TraceWriter};
 use record::node;
-use record::trace::{Pages, Stretch};
+use record::trace::{LARGEST_STRETCH, Pages, Stretch};
 
 const DEFAULT_LIMIT: u64 = 8 << 30;
 /// A rank's pages are written at once when this many are full.
@@ -97,9 +97,13 @@ impl Traces {
         }
         // In turns, so that all ranks reach about equally far if the limit falls among them.
         stretches.sort_by_key(|&(turn, ..)| turn);
+        // The directory's own size is not known yet.
+        let limit = ((self.limit as f64 * self.share) as u64).saturating_sub(256 + 32 * ranks.len() as u64);
         for (_, process, stretch) in &stretches {
-            self.cut = self.cut.or_else(|| self.refusal(stretch));
-            if self.cut.is_some() || self.writer.add(*process, stretch).is_err() {
+            self.cut = self.cut.or_else(|| self.is_disk_full().then_some(Cut::DiskFull));
+            let room = limit.saturating_sub(self.writer.bytes());
+            if self.cut.is_some() || !self.writer.add(*process, stretch, room).unwrap_or(false) {
+                self.cut = self.cut.or(Some(Cut::SizeLimit));
                 break;
             }
         }
@@ -130,20 +134,16 @@ impl Traces {
         (!std::mem::replace(&mut self.has_told, true)).then(|| self.notice(cut, failure))
     }
 
-    fn refusal(&mut self, stretch: &Stretch) -> Option<Cut> {
-        let (now, most) = (self.writer.bytes(), (stretch.events.len() + stretch.times.len()) as u64 + 1024);
-        if (now + most) as f64 > self.limit as f64 * self.share {
-            return Some(Cut::SizeLimit);
+    fn is_disk_full(&mut self) -> bool {
+        let (now, most) = (self.writer.bytes(), LARGEST_STRETCH as u64);
+        if now + most <= self.safe_until {
+            return false;
         }
-        if now + most > self.safe_until {
-            let spare =
-                disk(&self.folder).map_or(u64::MAX, |(free, whole)| free.saturating_sub(RESERVE.min(whole / 10)));
-            let spare = spare.saturating_sub(self.writer.unwritten_bytes());
-            // Other nodes and programs write there too.
-            self.safe_until = now.saturating_add((spare as f64 * self.share / 8.0) as u64);
-            return (spare < most).then_some(Cut::DiskFull);
-        }
-        None
+        let spare = disk(&self.folder).map_or(u64::MAX, |(free, whole)| free.saturating_sub(RESERVE.min(whole / 10)));
+        let spare = spare.saturating_sub(self.writer.unwritten_bytes());
+        // Other nodes and programs write there too.
+        self.safe_until = now.saturating_add((spare as f64 * self.share / 8.0) as u64);
+        spare < most
     }
 
     /// The same on all nodes, so that it is told once.

@@ -42,6 +42,7 @@ fn planted_delays_give_their_waits_and_their_culprit() {
         (Mpi::OpenMpi, "chain", 3, "late_sender", 0, 2.0),
         (Mpi::Mpich, "late-receiver", 2, "late_receiver", 1, 1.0),
         (Mpi::OpenMpi, "collective", 3, "collective", 1, 2.0),
+        (Mpi::Mpich, "naps", 2, "late_sender", 1, 1.0),
         (Mpi::Mpich, "polls", 2, "late_sender", 1, 1.0),
     ];
     for (mpi, name, ranks, kind, culprit, waiters) in plants {

@@ -179,6 +179,10 @@ impl Hook for Transfer<'_> {
     #[inline(always)]
     fn after(&mut self, call: &mut Call, succeeded: bool) {
         if !succeeded {
+            // A receive that is sound has taken its message all the same, which was too long.
+            if self.incoming.is_none() || self.receive.bytes == record::UNKNOWN_BYTES {
+                call.trace(|pen| pen.matched(INVALID, INVALID));
+            }
             failed(call, self.send.scope, self.send.peer, self.send.tag);
             failed(call, self.receive.scope, self.receive.peer, self.receive.tag);
         } else if let Some(request) = self.request {

@@ -123,22 +123,23 @@ impl TraceWriter {
         self.part(process).cut = Some(cut);
     }
 
-    pub fn add(&mut self, process: ProcessKey, stretch: &Stretch) -> io::Result<()> {
-        if stretch.events.is_empty() {
-            return Ok(());
+    /// False if it would take more than `room` bytes, and is left out.
+    pub fn add(&mut self, process: ProcessKey, stretch: &Stretch, room: u64) -> io::Result<bool> {
+        let Stretch { lane, offset, start, events, times, .. } = *stretch;
+        if events.is_empty() {
+            return Ok(true);
         }
-        let (position, mut packed) = (self.payload.len(), [0; 2]);
-        for (stream, length) in [stretch.events, stretch.times].into_iter().zip(&mut packed) {
-            let bytes = self.compressor.compress(stream)?;
-            *length = bytes.len() as u16;
-            self.payload.extend(bytes);
+        let streams = [self.compressor.compress(events)?, self.compressor.compress(times)?];
+        let (packed, bytes) = (streams.each_ref().map(|stream| stream.len() as u16), streams.concat());
+        if bytes.len() as u64 + ENTRY_BYTES > room {
+            return Ok(false);
         }
-        let Stretch { lane, offset, start, events, .. } = *stretch;
-        let (checksum, position) = (crc32fast::hash(&self.payload[position..]), position as u64);
+        let (checksum, position) = (crc32fast::hash(&bytes), self.payload.len() as u64);
         let piece = Piece { lane, offset, start, event_bytes: events.len() as u16, packed, checksum, position };
         self.part(process).pieces.push(piece);
+        self.payload.extend(bytes);
         self.pieces += 1;
-        Ok(())
+        Ok(true)
     }
 
     pub fn write(&mut self) -> io::Result<()> {

@@ -34,13 +34,13 @@ impl Clock {
             // SAFETY: every x86-64 processor has the instruction.
             return unsafe { std::arch::x86_64::_rdtsc() };
         }
-        steady()
+        nanoseconds(libc::CLOCK_MONOTONIC)
     }
 
     /// The best of a few readings, as one may be interrupted.
     pub fn anchor(self) -> Anchor {
         let read = |_| {
-            let (before, steady, after) = (self.ticks(), steady(), self.ticks());
+            let (before, steady, after) = (self.ticks(), nanoseconds(libc::CLOCK_MONOTONIC), self.ticks());
             (after.wrapping_sub(before), Anchor { ticks: before.midpoint(after), steady, wall: crate::node::now() })
         };
         (0..4).map(read).min().unwrap_or_default().1
@@ -48,11 +48,11 @@ impl Clock {
 }
 
 #[inline(never)]
-fn steady() -> u64 {
+pub fn nanoseconds(clock: libc::clockid_t) -> u64 {
     // SAFETY: the struct is plain integers, and valid for writing.
     let time = unsafe {
         let mut time: libc::timespec = std::mem::zeroed();
-        libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut time);
+        libc::clock_gettime(clock, &mut time);
         time
     };
     time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64

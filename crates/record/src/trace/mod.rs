@@ -11,7 +11,7 @@ mod events;
 mod pages;
 mod pen;
 
-pub use clock::{Anchor, Clock};
+pub use clock::{Anchor, Clock, nanoseconds};
 pub use decoder::{Batch, Block, Call, CallKind, Decoder, Note};
 pub use events::{NUMBER_END, pack, unpack};
 pub use pages::{DEFINITIONS_LANE, LARGEST_STRETCH, Pages, Stretch};

@@ -18,6 +18,8 @@ const POLL_SITES: usize = 8;
 const SPIN: u64 = 2 << 10;
 /// After so many such pauses in a row, a long one means that the thread lost its core.
 const SPINNING: u32 = 1000;
+/// After a longer pause than this, about 20 µs, the kernel is asked whether the thread has slept.
+const NAP: u64 = 64 << 10;
 /// A run of polls is written out after about a second, so that it shows while it lasts.
 const LONGEST_RUN: u64 = 2 << 30;
 
@@ -45,6 +47,8 @@ pub(super) struct Lane {
     held_since: u64,
     /// The event bytes of earlier pages.
     offset: u64,
+    /// At the last such pause in this run of polls: the thread's CPU time and the steady time, or zeros.
+    napped: [u64; 2],
     polls_begin: u64,
     polls_end: u64,
     polls: [Polls; POLL_SITES],
@@ -235,13 +239,23 @@ impl Pen<'_> {
         let known = self.lane.polls.iter().take(self.lane.poll_sites.into()).position(|polls| polls.site == site);
         let is_due = ticks.wrapping_sub(self.lane.polls_begin) > LONGEST_RUN;
         let index = known.filter(|_| !is_due).unwrap_or_else(|| self.copy().add_poll_site(is_due));
+        let pause = entered.saturating_sub(self.lane.polls_end);
+        let is_spin = pause < SPIN;
+        let is_waiting = is_spin || self.lane.spins >= SPINNING || pause > NAP && self.copy().has_slept();
         let lane = &mut *self.lane;
-        let is_spin = entered.wrapping_sub(lane.polls_end) < SPIN;
-        let since = if is_spin || lane.spins >= SPINNING { lane.polls_end } else { entered };
+        let since = if is_waiting { lane.polls_end } else { entered };
         lane.spins = if is_spin { lane.spins.saturating_add(1) } else { 0 };
         let polls = &mut lane.polls[index % POLL_SITES];
         (polls.count, polls.ticks) = (polls.count + 1, polls.ticks + ticks.saturating_sub(since));
         (lane.polls_end, lane.held) = (ticks, NOT_HELD);
+    }
+
+    /// For most of the time since it was last asked.
+    #[cold]
+    fn has_slept(self) -> bool {
+        let now = [libc::CLOCK_THREAD_CPUTIME_ID, libc::CLOCK_MONOTONIC].map(super::clock::nanoseconds);
+        let then = std::mem::replace(&mut self.lane.napped, now);
+        then[1] != 0 && now[0].saturating_sub(then[0]) < now[1].saturating_sub(then[1]) / 3
     }
 
     #[cold]
@@ -251,6 +265,7 @@ impl Pen<'_> {
         }
         let (index, lane) = (usize::from(self.lane.poll_sites), self.lane);
         if index == 0 {
+            lane.napped = [0; 2];
             (lane.polls_begin, lane.polls_end, lane.spins) = (lane.held_since, lane.held_since, 0);
         }
         lane.polls[index] = Polls { site: lane.held_site.into(), count: 0, ticks: 0 };

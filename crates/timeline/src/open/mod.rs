@@ -227,7 +227,7 @@ impl Trace {
         for (reason, ranks) in losses {
             let end = ranks.iter().map(|&rank| self.ranks[rank as usize].span.end).min().unwrap_or(0);
             let (ranks, end) = (Ranks::from_iter(ranks), finding::time_span(end as f64 / 1e9));
-            self.notices.push(format!("the trace of {ranks} lacks the calls after {end}: {reason}"));
+            self.notices.push(format!("the trace of {ranks} lacks the calls after {end} from its start: {reason}"));
         }
         if job.processes().any(|process| process.recording.gaps.contains(&Gap::Threads)) {
             self.notices

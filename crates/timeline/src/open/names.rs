@@ -12,8 +12,11 @@ pub struct Names {
     pub sites: Vec<Site>,
     pub functions: Vec<String>,
     pub scopes: Vec<Scope>,
-    pub by_rank: Vec<(Arc<[SiteIndex]>, Vec<Option<Member>>)>,
+    pub by_rank: Vec<OwnNumbers>,
 }
+
+/// What a process's numbers for sites and scopes stand for.
+type OwnNumbers = (Arc<[SiteIndex]>, Vec<Option<Member>>);
 
 impl Names {
     /// `views` are each rank's definitions of scopes, in order.

@@ -26,7 +26,11 @@ pub(super) fn advise(sums: &Sums, profile: &Profile) -> Vec<Advice> {
     let is_told = |spot: &Advice| advice[..worthwhile].iter().any(|told| told.location == spot.location);
     let spots: Vec<Advice> = hot_spots(sums, profile).into_iter().filter(|spot| !is_told(spot)).collect();
     advice.splice(worthwhile..worthwhile, spots);
-    advice.into_iter().filter(|advice| advice.seconds > 0.0).take(PIECES).collect()
+    advice
+        .into_iter()
+        .filter(|advice| advice.seconds > WORTHWHILE / 10.0 * profile.total_seconds)
+        .take(PIECES)
+        .collect()
 }
 
 fn stake(profile: &Profile, seconds: f64) -> String {
@@ -42,7 +46,7 @@ fn delay(sums: &Sums, profile: &Profile, code: Code, charged: &[(Rank, &Lost)]) 
     let takes_turns = ranks.len() > 1 && 2 * ranks.len() > profile.by_rank.len();
     let who = if takes_turns { "ranks, in turn,".into() } else { ranks.to_string() };
     let remedy = match code {
-        Code::In(_) => "others wait for this call to end: move less data in it, or use its nonblocking form",
+        Code::In(_) => "see in `mpiscope view` whether it moves much data, or waits for a rank that is outside MPI",
         _ if caused.late_receiver > caused.total() / 2.0 => {
             "senders wait for the receive: post it with MPI_Irecv before this work, or let them go on with MPI_Isend"
         }
@@ -50,7 +54,9 @@ fn delay(sums: &Sums, profile: &Profile, code: Code, charged: &[(Rank, &Lost)]) 
         _ => "spread this work evenly over the ranks, or send before doing it",
     };
     let (verb, stake) = (ranks.verb("is", "are"), stake(profile, caused.total()));
-    let problem = format!("{who} {verb} slow {stretch}: others wait {stake}");
+    // Not all waiting is recognised, so time in MPI may be another rank's doing.
+    let how = if stretch.in_mpi { "held up" } else { "slow" };
+    let problem = format!("{who} {verb} {how} {stretch}: others wait {stake}");
     Advice { location: stretch.path.into_iter().next(), ranks, seconds: caused.total(), problem, remedy: remedy.into() }
 }
 
@@ -76,7 +82,7 @@ fn cost(profile: &Profile, site: &CallTime) -> Advice {
     };
     let size = if each > 0 { format!(" of {}", byte_size(each)) } else { String::new() };
     let (name, stake, calls) = (call_name(function, &site.path), stake(profile, seconds), counted(site.calls, "call"));
-    let problem = format!("{name} takes {stake} in {calls}{size}, apart from waiting");
+    let problem = format!("{name} takes {stake} in {calls}{size}, apart from known waits");
     Advice { ranks: Ranks::default(), location: site.path.first().cloned(), seconds, problem, remedy: remedy.into() }
 }
 

@@ -195,9 +195,9 @@ impl Sums<'_> {
 
     fn stretch(&self, rank: Rank, code: Code) -> Stretch {
         let (Code::Before(site) | Code::In(site), in_mpi) = (code, matches!(code, Code::In(_)));
-        let after = self.trace.sites[self.tally.sites[site as usize].after.0 as usize].path.first();
+        let after = &self.trace.sites[if in_mpi { 0 } else { self.tally.sites[site as usize].after.0 as usize }].path;
         let (function, path) = (self.trace.function(site).to_owned(), self.trace.sites[site as usize].path.clone());
-        Stretch { rank, in_mpi, function, path, after: after.filter(|_| !in_mpi).cloned() }
+        Stretch { rank, in_mpi, function, path, after: after.clone() }
     }
 
     fn causes(&self) -> Vec<Cause> {
@@ -234,6 +234,9 @@ impl Sums<'_> {
         if count > 0 {
             let (messages, most) = (counted(count, "message"), finding::time_span(seconds(most)));
             notices.push(format!("waits may be off by {most}: the clocks have {messages} arrive before being sent"));
+        }
+        if self.tally.portions.iter().any(|portion| portion.controls.iter().any(|&(_, is_paused)| is_paused)) {
+            notices.push("calls that MPI_Pcontrol has paused are left out, and so are waits for them".into());
         }
         if self.trace.is_live {
             notices.push("the job is still running".into());

@@ -6,44 +6,19 @@
 
 use std::ops::Range;
 
+use super::history::{History, OWN, Stretch, between};
 use super::{Charge, Code, Listener, Wait};
-use crate::{LaneIndex, Rank, ScopeIndex, Time, Trace};
+use crate::{LaneIndex, ScopeIndex, Time, Trace};
 
 /// Shorter stretches are not remembered, so that bursts of calls do not push the telling ones out. A shorter wait is
 /// charged to what the late lane did last.
 pub const SHORTEST_STRETCH: u64 = 1000;
-/// So many stretches of each lane are compared, at most.
-const HISTORY: usize = 128;
-const PARTNERS: usize = 16;
-/// Stands for the lane's own rank, so that the same code on two ranks compares equal.
-const OWN: Rank = Rank::MAX;
+/// A wait looks back over this many stretches, or over one for each so many of its nanoseconds.
+const COMPARED: usize = 128;
+const TIME_PER_COMPARED: u64 = 100;
 
-#[derive(Clone, Copy)]
-struct Stretch {
-    begin: Time,
-    end: Time,
-    rank: Rank,
-    code: Code,
-}
-
-#[derive(Default)]
-struct History {
-    /// In the order of time.
-    stretches: Vec<Stretch>,
-    /// How many of them begin before the last time at which the lane was awaited.
-    passed: usize,
-    /// When it last left a collective that needs everyone: of the whole job, and of any scope.
-    met_all: Time,
-    met: (ScopeIndex, Time),
-    /// When it last waited for a lane or was waited for, by that lane's low bits.
-    partners: [(LaneIndex, Time); PARTNERS],
-}
-
-/// The parts of the last stretches between two times, newest first.
-fn between(stretches: &[Stretch], span: Range<Time>) -> impl Iterator<Item = (&Stretch, u64)> {
-    let recent = stretches.iter().rev().take(HISTORY).take_while(move |stretch| stretch.end > span.start);
-    recent.map(move |stretch| (stretch, stretch.end.min(span.end).saturating_sub(stretch.begin.max(span.start))))
-}
+/// In place of the rank that has caused a wait, until that is known.
+const UNSETTLED: crate::Rank = OWN - 1;
 
 struct Case {
     wait: Wait,
@@ -71,11 +46,7 @@ impl Blame {
 
     /// Before the lane's first stretch of a round.
     pub fn forget_old(&mut self, lane: LaneIndex) {
-        let history = &mut self.histories[lane as usize];
-        if let Some(old) = history.stretches.len().checked_sub(HISTORY).filter(|&old| old > HISTORY) {
-            history.stretches.drain(..old);
-            history.passed = history.passed.saturating_sub(old);
-        }
+        self.histories[lane as usize].sum_up();
     }
 
     #[inline(always)]
@@ -84,6 +55,7 @@ impl Blame {
             self.histories[lane as usize].stretches.push(Stretch {
                 begin: end.saturating_sub(length),
                 end,
+                length: length.min(end),
                 rank: OWN,
                 code,
             });
@@ -95,19 +67,23 @@ impl Blame {
         let history = &mut self.histories[lane as usize];
         history.met = (scope, time);
         if trace.scopes[scope as usize].groups[0].len() == trace.ranks.len() {
-            history.met_all = time;
+            history.met_all = [time, history.met_all[0]];
         }
     }
 
     /// `scope` is that of the collective call, if the wait is in one.
     #[inline(always)]
     pub fn add(&mut self, wait: Wait, scope: Option<ScopeIndex>) {
-        let history = &self.histories[wait.waiter.lane as usize];
-        let in_step = if Some(history.met.0) == scope { history.met.1 } else { history.met_all };
-        let stretch = history.stretches.len() as u32;
-        if wait.lost >= SHORTEST_STRETCH {
-            self.long.push((wait.awaited.time, self.cases.len() as u32));
-            self.spend(wait.waiter.lane, Code::Before(wait.awaited.site), wait.awaited.time, wait.lost);
+        let history = &mut self.histories[wait.waiter.lane as usize];
+        let in_step = if Some(history.met.0) == scope { history.met.1 } else { history.met_all[0] };
+        let (mut stretch, span) = (0, wait.awaited.time.saturating_sub(wait.waiter.time));
+        if span >= SHORTEST_STRETCH {
+            // What was computed between polls lasted only because the partner was late.
+            while history.stretches.pop_if(|last| last.end > wait.waiter.time && last.rank == OWN).is_some() {}
+            (stretch, history.passed) = (history.stretches.len() as u32, history.passed.min(history.stretches.len()));
+            let (begin, end, code) = (wait.waiter.time, wait.awaited.time, Code::Before(wait.awaited.site));
+            history.stretches.push(Stretch { begin, end, length: span, rank: UNSETTLED, code });
+            self.long.push((end, self.cases.len() as u32));
         }
         self.cases.push(Case { wait, in_step, stretch, charges: 0..0 });
     }
@@ -126,15 +102,17 @@ impl Blame {
             self.compare(index);
             let (case, first) = (&mut self.cases[index], self.charges.len());
             let late = last_done(&case.wait);
-            let named =
-                |charge: &Charge| Charge { rank: if charge.rank == OWN { late.rank } else { charge.rank }, ..*charge };
+            let named = |charge: &Charge| Charge {
+                rank: if charge.rank >= UNSETTLED { late.rank } else { charge.rank },
+                ..*charge
+            };
             self.charges.extend(self.excess.iter().map(named));
             case.charges = first as u32..self.charges.len() as u32;
             let (Wait { waiter, awaited, .. }, main) = (case.wait, self.charges.get(first).unwrap_or(&late));
             let stretch = &mut self.histories[waiter.lane as usize].stretches[case.stretch as usize];
             (stretch.rank, stretch.code) = (main.rank, main.code);
             for (lane, partner) in [(waiter.lane, awaited.lane), (awaited.lane, waiter.lane)] {
-                self.histories[lane as usize].partners[partner as usize % PARTNERS] = (partner, awaited.time);
+                *self.histories[lane as usize].last_wait_with(partner) = awaited.time;
             }
         }
         for Case { wait, charges, .. } in &self.cases {
@@ -148,26 +126,20 @@ impl Blame {
         self.charges.clear();
     }
 
-    /// Shares the wait out in `excess`, which stays empty if the late lane shows none.
+    /// Shares the wait out in `excess`.
     fn compare(&mut self, case: usize) {
         let Self { histories, excess: charges, .. } = self;
         let Case { ref wait, in_step, stretch, .. } = self.cases[case];
         let late = &mut histories[wait.awaited.lane as usize];
         late.passed +=
             late.stretches[late.passed..].iter().take_while(|stretch| stretch.begin < wait.awaited.time).count();
+        let last_wait = *histories[wait.waiter.lane as usize].last_wait_with(wait.awaited.lane);
+        let mut from = if last_wait < wait.awaited.time { in_step.max(last_wait) } else { in_step };
         let (waiter, late) = (&histories[wait.waiter.lane as usize], &histories[wait.awaited.lane as usize]);
-        let (partner, last_wait) = waiter.partners[wait.awaited.lane as usize % PARTNERS];
-        let mut from = if partner == wait.awaited.lane && last_wait < wait.awaited.time {
-            in_step.max(last_wait)
-        } else {
-            in_step
-        };
         let (waiter, late) = (&waiter.stretches[..stretch as usize], &late.stretches[..late.passed]);
-        // Both are compared over the time that both remember.
+        let most = COMPARED.max((wait.lost / TIME_PER_COMPARED).try_into().unwrap_or(usize::MAX));
         for stretches in [waiter, late] {
-            if between(stretches, from..from).count() == HISTORY {
-                from = from.max(stretches[stretches.len() - HISTORY].begin);
-            }
+            from = between(stretches, from..from).nth(most).map_or(from, |(beyond, _)| beyond.end);
         }
 
         charges.clear();
@@ -188,6 +160,13 @@ impl Blame {
             if let Some(charge) = charges.iter_mut().find(is_like) {
                 charge.lost = charge.lost.saturating_sub(length);
             }
+        }
+        // What no stretch explains was spent in ones too short to remember.
+        let unexplained = charges.iter().fold(wait.lost, |left, charge| left.saturating_sub(charge.lost));
+        let last_done = Charge { rank: OWN, code: Code::Before(wait.awaited.site), lost: unexplained };
+        match charges.iter_mut().find(|charge| (charge.rank, charge.code) == (OWN, last_done.code)) {
+            Some(charge) => charge.lost += unexplained,
+            None => charges.push(last_done),
         }
         charges.retain(|charge| charge.lost > 0);
         charges.sort_unstable_by_key(|charge| std::cmp::Reverse(charge.lost));

@@ -50,16 +50,14 @@ impl Endings {
         }
     }
 
-    /// What was done during a pause is unknown, and is charged to nothing.
-    pub fn skip_to(&mut self, time: Time) {
-        self.reached = time;
-    }
-
     /// The operation ends with the call. If it cannot have waited, it does so at once.
     #[inline(always)]
     pub fn add<L: Listener>(&mut self, shared: &mut Shared<L>, call: &Call, pending: Pending) {
         let is_long =
             || call.end.saturating_sub(self.polls.map_or(call.begin, |polls| polls.0)) >= SHORTEST_OPTIONAL_WAIT;
+        if let (Pending::Transfer(id, side), CallKind::Plain, true) = (pending, call.kind, L::WANTS_WAITS) {
+            shared.transfers.await_in(id, side, call.begin, call.site);
+        }
         let may_have_waited = match pending {
             Pending::Nothing => return,
             Pending::Transfer(_, Side::Send) => is_long(),
@@ -176,13 +174,16 @@ impl Endings {
     ) -> (Option<Stamp>, WaitKind, Option<ScopeIndex>) {
         let Shared { transfers, meetings, trace, .. } = shared;
         match pending {
-            Pending::Transfer(id, Side::Receive) | Pending::Probed(id) => {
-                (transfers.partner(id, Side::Receive), WaitKind::LateSender, None)
+            Pending::Probed(id) => (transfers.partner(id, Side::Receive), WaitKind::LateSender, None),
+            Pending::Transfer(id, Side::Receive) => {
+                (transfers.awaited(id, Side::Receive, since..end), WaitKind::LateSender, None)
             }
             // A receive that comes after the send's end was not waited for.
-            Pending::Transfer(id, Side::Send) => {
-                (transfers.partner(id, Side::Send).filter(|posted| posted.time < end), WaitKind::LateReceiver, None)
-            }
+            Pending::Transfer(id, Side::Send) => (
+                transfers.awaited(id, Side::Send, since..end).filter(|posted| posted.time < end),
+                WaitKind::LateReceiver,
+                None,
+            ),
             Pending::Probe(channel) => {
                 (transfers.waiting_send(channel).filter(|sent| sent.time < end), WaitKind::LateSender, None)
             }

@@ -7,6 +7,7 @@
 
 mod blame;
 mod endings;
+mod history;
 mod meetings;
 mod requests;
 mod transfers;

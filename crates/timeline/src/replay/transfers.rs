@@ -1,9 +1,15 @@
 //! Pairs sends with receives: in each channel, the n-th of one with the n-th of the other.
 
+use std::ops::Range;
+
 use rustc_hash::FxHashMap;
 
 use super::{Listener, Message, Stamp};
-use crate::{Rank, ScopeIndex};
+use crate::{Rank, ScopeIndex, SiteIndex, Time};
+
+/// A call that lasts this long, and ends soon after its partner has come back to MPI, has waited for that.
+const STALLED: u64 = 50_000;
+const SOON: u64 = 8;
 
 /// An index into the transfers. 0 is none.
 pub type Id = u32;
@@ -53,6 +59,8 @@ struct Transfer {
     /// By side. A hidden call has no stamp.
     states: [State; 2],
     begun: [Option<Stamp>; 2],
+    /// The entry of the call that completes each side.
+    awaited_in: [(Time, SiteIndex); 2],
     received: Option<Stamp>,
     bytes: u64,
     /// Counts the transfers that have been made.
@@ -134,7 +142,21 @@ impl Transfers {
         transfer.begun[side.other() as usize].filter(|_| !transfer.is_doubted)
     }
 
-    /// The same for the send that a probe finds.
+    #[inline(always)]
+    pub fn await_in(&mut self, id: Id, side: Side, time: Time, site: SiteIndex) {
+        self.all[id as usize].awaited_in[side as usize] = (time, site);
+    }
+
+    /// The same, unless the transfer stood still until the other side's completing call.
+    #[inline(always)]
+    pub fn awaited(&self, id: Id, side: Side, call: Range<Time>) -> Option<Stamp> {
+        let (begun, (time, site)) = (self.partner(id, side)?, self.all[id as usize].awaited_in[side.other() as usize]);
+        let stood = time.saturating_sub(begun.time.max(call.start));
+        let was_stalled = stood > STALLED && time < call.end && call.end - time < stood / SOON;
+        Some(if was_stalled { Stamp { time, site, ..begun } } else { begun })
+    }
+
+    /// The beginning of the send that a probe finds.
     pub fn waiting_send(&self, channel: Channel) -> Option<Stamp> {
         self.partner(self.queues.get(&channel)?.first, Side::Receive)
     }
@@ -171,6 +193,11 @@ impl Transfers {
     pub fn cancel(&mut self, id: Id, side: Side, pending: impl Iterator<Item = Id>) {
         let (own, other, cancelled) = (side as usize, side.other() as usize, self.all[id as usize]);
         let queue = self.queues.entry(cancelled.channel).or_default();
+        if queue.first == id {
+            queue.first = cancelled.next;
+            self.all[id as usize] = Transfer { next: std::mem::replace(&mut self.vacant, id), ..Transfer::default() };
+            return;
+        }
         let links = std::iter::successors(Some(queue.first), |&id| Some(self.all[id as usize].next));
         let mut queued: Vec<Id> = links.take_while(|&id| id != 0).filter(|&queued| queued != id).collect();
         let all = &mut self.all;

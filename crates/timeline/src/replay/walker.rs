@@ -92,11 +92,7 @@ impl<'a> Walker<'a> {
                         pending
                     }
                     Note::End(request, outcome) => self.complete(shared, batch, request, outcome),
-                    Note::Pause => continue,
-                    Note::Resume => {
-                        self.endings.skip_to(call.begin);
-                        continue;
-                    }
+                    Note::Pause | Note::Resume => continue,
                 };
                 self.endings.add(shared, call, ending);
             }

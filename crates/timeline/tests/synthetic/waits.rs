@@ -181,3 +181,33 @@ fn a_probe_waits_in_place_of_its_receive() {
     });
     assert!(waits(&trace).contains(&(WaitKind::LateSender, 1, 8, 0, before(SEND))), "{:?}", waits(&trace));
 }
+
+#[test]
+fn a_delay_is_found_behind_any_number_of_later_calls() {
+    for later in [200, 50_000] {
+        let trace = trace(2, |rank, script| {
+            let resumed = if rank == 1 { 901 * MS } else { MS };
+            script.call(IRECV, resumed, resumed, |_| {});
+            (1..=later).for_each(|step| script.call(TEST, resumed + step * 5000, resumed + step * 5000, |_| {}));
+            let (begin, end) = (resumed + later * 5000, 1500 * MS);
+            script.call(ALLREDUCE, begin, end, |pen| pen.operation(collective(Needs::Everyone, NO_PEER, 8)));
+        });
+        assert_eq!(waits(&trace), [(WaitKind::Collective, 0, 900, 1, before(IRECV))]);
+        assert!(hear(&trace).waits[0].1[0].lost > 850 * MS);
+    }
+}
+
+#[test]
+fn a_send_that_stands_still_until_its_receiver_waits_is_that_ranks_doing() {
+    let trace = trace(2, |rank, script| {
+        if rank == 0 {
+            return script.call(SEND, 2 * MS, 103 * MS, |pen| pen.operation(operation(Role::Send, 1, 0, 8)));
+        }
+        script.call(IRECV, MS, MS, |pen| {
+            pen.operation(operation(Role::Receive, 0, 0, 8));
+            pen.keep(1);
+        });
+        script.call(WAIT, 102 * MS, 103 * MS, |pen| pen.end(1, Outcome::Done));
+    });
+    assert_eq!(waits(&trace), [(WaitKind::LateReceiver, 0, 100, 1, before(WAIT))]);
+}
