@@ -13,6 +13,9 @@ import { sheetOf, stamp } from "./columns.js";
 /** @typedef {import("./canvas.js").Pen} Pen */
 /** @typedef {import("../picture.js").Picture} Picture */
 
+/** A lower stack would have too few steps to tell one row's share from another's. */
+const LOWEST_STACKED = 20;
+
 /** From a row's top: a gap for the critical path, the calls, and a strip for the waits. */
 export const anatomy = derived(
   () => [rowHeight(), state.waits, state.shading],
@@ -46,7 +49,7 @@ const sheets = derived(
   () => [state.picture, palette(), anatomy(), state.shading],
   () => {
     const { picture, shading } = state;
-    const lines = anatomy().isDetailed ? anatomy().body : 1;
+    const lines = anatomy().body >= LOWEST_STACKED && shading !== "largest" ? anatomy().body : 1;
     return (
       picture && {
         calls: sheetOf("calls", picture, "calls", palette().byFunction, lines, shading === "largest"),

@@ -34,7 +34,7 @@ function blank(purpose, width, height) {
  * @param {import("../picture.js").Layer} layer
  * @param {string[]} colours by kind
  * @param {number} height
- * @param {boolean} [isLargestOnly] the largest share stands for all
+ * @param {boolean} [isLargestOnly] in a blend, the largest share stands for all
  * @returns {Sheet}
  */
 export function sheetOf(purpose, { cells, starts, columns }, layer, colours, height, isLargestOnly = false) {
@@ -88,9 +88,9 @@ export function sheetOf(purpose, { cells, starts, columns }, layer, colours, hei
       const first = at + 1;
       at = first + 3 * cells[at];
       if (at === first) continue;
-      const top = row * height * width + column;
-      if (height > 1 && !isLargestOnly) stack(first, at, top + (height - 1) * width);
-      else for (let line = 0, colour = blend(first, at); line < height; line++) pixels[top + line * width] = colour;
+      const bottom = ((row + 1) * height - 1) * width + column;
+      if (height > 1) stack(first, at, bottom);
+      else pixels[bottom] = blend(first, at);
     }
   });
   canvas.getContext("2d")?.putImageData(image, 0, 0);
