@@ -32,7 +32,7 @@ need_packages() {
 need_python_tools() {
     need_packages python3-venv
     [[ -x $tools_folder/bin/pip ]] || /usr/bin/python3 -m venv "$tools_folder"
-    "$tools_folder/bin/pip" install --quiet --disable-pip-version-check "$@"
+    "$tools_folder/bin/python" -m pip install --quiet --disable-pip-version-check "$@"
     PATH="$tools_folder/bin:$PATH"
 }
 
