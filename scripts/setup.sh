@@ -36,7 +36,7 @@ need_python_tools() {
     PATH="$tools_folder/bin:$PATH"
 }
 
-# Installs the tools that package.json names, and puts them on the PATH. They need Node.js 20.
+# Installs the tools that package.json names, and puts them on the PATH. They need Node.js 18.
 need_node_tools() {
     command -v npm >/dev/null || need_packages npm
     [[ node_modules/.package-lock.json -nt package-lock.json ]] || npm ci --silent --ignore-scripts --no-audit --no-fund
@@ -50,6 +50,6 @@ need_browser() {
 
 # Runs a task of crates/xtask on a release build.
 xtask() {
-    cargo build --locked --release --package mpiscope
-    cargo xtask --mpiscope "$target_folder/release/mpiscope" "$@"
+    cargo build --locked --release --package mpiscope --package xtask
+    "$target_folder/release/xtask" --mpiscope "$target_folder/release/mpiscope" "$@"
 }
