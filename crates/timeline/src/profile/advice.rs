@@ -89,7 +89,7 @@ fn cost(profile: &Profile, site: &CallTime) -> Advice {
 /// The computing that the critical path spends most of its time in.
 fn hot_spots(sums: &Sums, profile: &Profile) -> Vec<Advice> {
     let mut by_code = BTreeMap::<Code, (u64, Vec<Rank>)>::new();
-    for (&(rank, code), time) in sums.tally.on_path.iter().filter(|((_, code), _)| matches!(code, Code::Before(_))) {
+    for (&(rank, code), time) in sums.on_path.iter().filter(|((_, code), _)| matches!(code, Code::Before(_))) {
         let (sum, ranks) = by_code.entry(code).or_default();
         *sum += time;
         ranks.push(rank);

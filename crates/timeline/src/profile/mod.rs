@@ -1,6 +1,7 @@
 //! Where a job's time went, and whose doing that was.
 
 mod advice;
+mod stretches;
 mod tally;
 
 use std::ops::Range;
@@ -70,6 +71,7 @@ struct Sums<'a> {
     trace: &'a Trace,
     waits: Waits,
     tally: Tally,
+    on_path: FxHashMap<(Rank, Code), u64>,
 }
 
 pub fn profile(trace: &Trace) -> Profile {
@@ -81,13 +83,13 @@ pub fn profile(trace: &Trace) -> Profile {
         too_early: (0, 0),
         path: PathFinder::new(trace),
     };
-    replay(trace, &mut waits);
     let (whole, _) = trace.working_span();
     let own_span = |process: &crate::Process| trace.working_span_of(process).start..process.span.end.min(whole.end);
     let spans: Vec<Range<Time>> = trace.ranks.par_iter().map(own_span).collect();
-    let mut tally = Tally::of(trace, &spans, &waits.path.path(trace));
+    let ((), mut tally) = rayon::join(|| replay(trace, &mut waits), || Tally::of(trace, &spans));
     tally.portions.sort_by_key(|portion| portion.lane);
-    let sums = Sums { trace, waits, tally };
+    let on_path = stretches::on_path(trace, &tally.portions, &waits.path.path(trace));
+    let sums = Sums { trace, waits, tally, on_path };
 
     let by_rank = sums.by_rank(&spans);
     let mpi_seconds = by_rank.iter().map(|rank| rank.mpi_seconds).sum();
@@ -136,7 +138,7 @@ impl Sums<'_> {
     fn by_rank(&self, spans: &[Range<Time>]) -> Vec<RankTime> {
         let (trace, mut caused, mut on_path) = (self.trace, vec![Vec::new(); spans.len()], vec![0; spans.len()]);
         self.waits.by_cause.iter().for_each(|(&(rank, _), lost)| caused[rank as usize].push(lost));
-        self.tally.on_path.iter().for_each(|(&(rank, _), time)| on_path[rank as usize] += time);
+        self.on_path.iter().for_each(|(&(rank, _), time)| on_path[rank as usize] += time);
         let rank_of = |portion: &Portion| trace.lanes[portion.lane as usize].rank;
         let of_rank = |portions: &[Portion]| {
             let rank = rank_of(&portions[0]);
@@ -209,7 +211,7 @@ impl Sums<'_> {
     }
 
     fn critical_path(&self) -> CriticalPath {
-        let on_path = &self.tally.on_path;
+        let on_path = &self.on_path;
         let part = |(&(rank, code), &time)| PathPart { stretch: self.stretch(rank, code), seconds: seconds(time) };
         let in_mpi = on_path.iter().filter(|((_, code), _)| matches!(code, Code::In(_))).map(|(_, time)| time);
         CriticalPath {

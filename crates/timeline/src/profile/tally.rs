@@ -3,11 +3,11 @@
 use std::ops::Range;
 
 use rayon::prelude::*;
-use rustc_hash::FxHashMap;
 
-use crate::{Batch, Call, CallKind, Code, LaneIndex, Note, Rank, Role, SiteIndex, Step, Time, Trace};
+use super::stretches::{CodeTimes, Part, walk};
+use crate::{Batch, Call, CallKind, Code, LaneIndex, Note, Rank, Role, SiteIndex, Time, Trace};
 
-const BLOCKS_IN_A_TASK: usize = 256;
+const BLOCKS_IN_A_TASK: usize = 64;
 
 #[derive(Clone, Copy, Default)]
 pub struct SiteTally {
@@ -49,6 +49,9 @@ impl SiteTally {
 #[derive(Default)]
 pub struct Portion {
     pub lane: LaneIndex,
+    pub blocks: Range<usize>,
+    /// Up to the next portion's first call.
+    pub times: Vec<(Code, u64)>,
     pub calls: u64,
     pub in_mpi: u64,
     pub end: Time,
@@ -63,24 +66,21 @@ pub struct Tally {
     /// Messages and their bytes. The first class is of empty ones, and the others end at powers of two.
     pub sizes: [(u64, u64); 66],
     pub portions: Vec<Portion>,
-    pub on_path: FxHashMap<(Rank, Code), u64>,
 }
 
 impl Tally {
     fn new(trace: &Trace) -> Self {
         let sites = vec![SiteTally::default(); trace.sites.len()];
-        Self { sites, sizes: [(0, 0); 66], portions: Vec::new(), on_path: FxHashMap::default() }
+        Self { sites, sizes: [(0, 0); 66], portions: Vec::new() }
     }
 
     /// `spans` are by rank.
-    pub fn of(trace: &Trace, spans: &[Range<Time>], path: &[Step]) -> Self {
-        let mut steps = vec![Vec::new(); trace.lanes.len()];
-        path.iter().for_each(|step| steps[step.lane as usize].push(step.begin..step.end));
+    pub fn of(trace: &Trace, spans: &[Range<Time>]) -> Self {
         let tasks = (0..).zip(&trace.lanes).flat_map(|(index, lane)| {
             (0..lane.blocks.len()).step_by(BLOCKS_IN_A_TASK).map(move |block| (index, lane.rank, block))
         });
         let add = |mut tally: Self, (lane, rank, block): (LaneIndex, Rank, usize)| {
-            tally.add_blocks(trace, lane, block, &spans[rank as usize], &steps[lane as usize]);
+            tally.add_blocks(trace, lane, block..block + BLOCKS_IN_A_TASK, &spans[rank as usize]);
             tally
         };
         let tasks = tasks.collect::<Vec<_>>().into_par_iter();
@@ -93,53 +93,29 @@ impl Tally {
             *size = (size.0 + messages, size.1.saturating_add(bytes));
         }
         self.portions.extend(other.portions);
-        other.on_path.into_iter().for_each(|(key, time)| *self.on_path.entry(key).or_default() += time);
         self
     }
 
-    fn add_blocks(&mut self, trace: &Trace, lane: LaneIndex, first: usize, span: &Range<Time>, steps: &[Range<Time>]) {
-        let (rank, blocks) = (trace.lanes[lane as usize].rank, first..first + BLOCKS_IN_A_TASK);
-        let begin = trace.lanes[lane as usize].blocks[first].begin;
-        let mut path = Path {
-            steps: &steps[steps.partition_point(|step| step.end <= begin)..],
-            times: vec![[0; 2]; trace.sites.len()],
-        };
-        let (mut portion, mut previous) = (Portion { lane, ..Portion::default() }, None::<(SiteIndex, Time)>);
-        trace.for_each_call(lane, blocks.clone(), |call, batch| {
-            if call.depth == 0 {
-                if let Some((site, end)) = previous.replace((call.site, call.end)) {
-                    self.add_computing(&mut path, site, end, call);
+    fn add_blocks(&mut self, trace: &Trace, lane: LaneIndex, blocks: Range<usize>, span: &Range<Time>) {
+        let (mut portion, mut times) =
+            (Portion { lane, blocks: blocks.clone(), ..Portion::default() }, CodeTimes::new(trace));
+        walk(
+            trace,
+            lane,
+            blocks,
+            #[inline(always)]
+            |part| match part {
+                Part::Call(call, batch) => self.add_call(&mut portion, span, call, batch),
+                Part::Stretch(span, code, after) => {
+                    let length = span.end.saturating_sub(span.start);
+                    times.add(code, length);
+                    if let Code::Before(site) = code {
+                        self.sites[site as usize].vote(after, length);
+                    }
                 }
-                path.add(
-                    call.begin..call.end,
-                    call.site,
-                    call.kind != CallKind::Polls || 2 * call.busy > call.end - call.begin,
-                );
-            }
-            self.add_call(&mut portion, span, call, batch);
-        });
-        // The computing up to the next task's first call belongs to this one.
-        let (mut cursor, mut batch) = (trace.cursor(lane, blocks.end..usize::MAX), Batch::default());
-        while let Some((site, end)) = previous.filter(|_| cursor.read(&mut batch)) {
-            if let Some(call) = batch.calls.iter().find(|call| call.kind != CallKind::Hidden) {
-                self.add_computing(&mut path, site, end, call);
-                break;
-            }
-        }
-        for (site, times) in (0..).zip(path.times) {
-            for (code, time) in
-                [Code::Before(site), Code::In(site)].into_iter().zip(times).filter(|&(_, time)| time > 0)
-            {
-                *self.on_path.entry((rank, code)).or_default() += time;
-            }
-        }
-        self.portions.push(portion);
-    }
-
-    #[inline(always)]
-    fn add_computing(&mut self, path: &mut Path, after: SiteIndex, from: Time, call: &Call) {
-        self.sites[call.site as usize].vote(after, call.begin.saturating_sub(from));
-        path.add(from..call.begin, call.site, false);
+            },
+        );
+        self.portions.push(Portion { times: times.list(), ..portion });
     }
 
     #[inline(always)]
@@ -176,26 +152,6 @@ impl Tally {
                 Note::Resume => portion.controls.push((call.begin, false)),
                 _ => {}
             }
-        }
-    }
-}
-
-/// A lane's steps of the critical path that are still to come, and their time before and in each site.
-struct Path<'a> {
-    steps: &'a [Range<Time>],
-    times: Vec<[u64; 2]>,
-}
-
-impl Path<'_> {
-    #[inline(always)]
-    fn add(&mut self, span: Range<Time>, site: SiteIndex, in_mpi: bool) {
-        while let Some((step, later)) = self.steps.split_first().filter(|(step, _)| step.start < span.end) {
-            self.times[site as usize][usize::from(in_mpi)] +=
-                step.end.min(span.end).saturating_sub(step.start.max(span.start));
-            if step.end > span.end {
-                break;
-            }
-            self.steps = later;
         }
     }
 }

@@ -29,6 +29,15 @@ struct Case {
     charges: Range<u32>,
 }
 
+#[inline(always)]
+fn last_done(trace: &Trace, wait: &Wait) -> Charge {
+    Charge {
+        rank: trace.lanes[wait.awaited.lane as usize].rank,
+        code: Code::Before(wait.awaited.site),
+        lost: wait.lost,
+    }
+}
+
 pub struct Blame {
     histories: Vec<History>,
     /// This round's waits, lane by lane; and the long ones by their ends.
@@ -73,10 +82,15 @@ impl Blame {
 
     /// `scope` is that of the collective call, if the wait is in one.
     #[inline(always)]
-    pub fn add(&mut self, wait: Wait, scope: Option<ScopeIndex>) {
+    pub fn add(&mut self, trace: &Trace, wait: Wait, scope: Option<ScopeIndex>, listener: &mut impl Listener) {
+        let span = wait.awaited.time.saturating_sub(wait.waiter.time);
+        // It may overtake none of its own lane's.
+        if span < SHORTEST_STRETCH && self.cases.last().is_none_or(|last| last.wait.waiter.lane != wait.waiter.lane) {
+            return listener.wait(&wait, &[last_done(trace, &wait)]);
+        }
         let history = &mut self.histories[wait.waiter.lane as usize];
         let in_step = if Some(history.met.0) == scope { history.met.1 } else { history.met_all[0] };
-        let (mut stretch, span) = (0, wait.awaited.time.saturating_sub(wait.waiter.time));
+        let mut stretch = 0;
         if span >= SHORTEST_STRETCH {
             // What was computed between polls lasted only because the partner was late.
             while history.stretches.pop_if(|last| last.end > wait.waiter.time && last.rank == OWN).is_some() {}
@@ -90,18 +104,13 @@ impl Blame {
 
     /// Tells of the round's waits. Earlier ones are the causes of later ones, so they are charged in the order of time.
     pub fn settle(&mut self, trace: &Trace, listener: &mut impl Listener) {
-        let last_done = |wait: &Wait| Charge {
-            rank: trace.lanes[wait.awaited.lane as usize].rank,
-            code: Code::Before(wait.awaited.site),
-            lost: wait.lost,
-        };
         // Each lane's are in order already, which this sort makes use of.
         self.long.sort();
         for position in 0..self.long.len() {
             let index = self.long[position].1 as usize;
             self.compare(index);
             let (case, first) = (&mut self.cases[index], self.charges.len());
-            let late = last_done(&case.wait);
+            let late = last_done(trace, &case.wait);
             let named = |charge: &Charge| Charge {
                 rank: if charge.rank >= UNSETTLED { late.rank } else { charge.rank },
                 ..*charge
@@ -117,7 +126,7 @@ impl Blame {
         }
         for Case { wait, charges, .. } in &self.cases {
             match &self.charges[charges.start as usize..charges.end as usize] {
-                [] => listener.wait(wait, &[last_done(wait)]),
+                [] => listener.wait(wait, &[last_done(trace, wait)]),
                 charges => listener.wait(wait, charges),
             }
         }

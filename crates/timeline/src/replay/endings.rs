@@ -152,10 +152,8 @@ impl Endings {
                 lost += (polled as f64 * (awaited.time.min(call.begin) - since) as f64 / (call.begin - since) as f64)
                     as u64;
             }
-            shared.blame.add(
-                Wait { kind, waiter: Stamp { time: since, lane: self.lane, site: call.site }, awaited, lost },
-                scope,
-            );
+            let wait = Wait { kind, waiter: Stamp { time: since, lane: self.lane, site: call.site }, awaited, lost };
+            shared.blame.add(shared.trace, wait, scope, shared.listener);
             waited_until = waited_until.max(awaited.time);
         }
         shared.blame.spend(self.lane, Code::In(call.site), call.end, call.end - waited_until);

@@ -208,6 +208,7 @@ proptest! {
         }
         let profile = profile(&trace);
         prop_assert_eq!(profile.calls, program.shown_calls);
+        prop_assert!((profile.critical_path.seconds - profile.seconds).abs() < 1e-4, "{:?}", (profile.critical_path.seconds, profile.seconds));
         prop_assert!(profile.waited.total() <= profile.mpi_seconds + 1e-9);
         prop_assert_eq!(profile.notices, Vec::<String>::new());
     }
