@@ -163,8 +163,8 @@ fn measure_report(mpiscope: &Path, folder: &Path, nodes: u32) -> Result<()> {
     let runs = (0..REPEATS).map(|_| time_report(mpiscope, folder)).collect::<Result<Vec<_>>>()?;
     let (time, cpu, memory, text) = runs.into_iter().min_by_key(|run| run.0).context("no run")?;
     let ranks = nodes * RANKS_PER_NODE;
-    let is_right = text.contains("[deadlock]")
-        && text.contains(&format!("ranks 2-{}", ranks - 1))
+    let is_right = text.contains("[deadlock]: ranks 0-1 wait")
+        && text.contains(&format!("-{}: ended in MPI_Allreduce", ranks - 1))
         && !text.contains("missing-data");
     ensure!(is_right, "the verdict is not the sample's:\n{text}");
     let sizes = fs::read_dir(folder.join("nodes"))?.map(|file| Ok(file?.metadata()?.len()));
