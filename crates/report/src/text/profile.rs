@@ -80,8 +80,11 @@ fn write(page: &mut Page, profile: &Profile, rows: usize) {
 
 fn row(page: &mut Page, style: anstyle::Style, cells: &[String], name: &str) {
     let numbers: String = cells.iter().zip(WIDTHS).map(|(cell, width)| format!(" {cell:>0$}", width - 1)).collect();
-    let room = if page.is_full_report() { usize::MAX } else { SCREEN_COLUMNS.saturating_sub(numbers.len() + 5) };
-    let name = name.char_indices().nth(room).map_or_else(|| name.to_owned(), |(end, _)| format!("{}...", &name[..end]));
+    let room = if page.is_full_report() { usize::MAX } else { SCREEN_COLUMNS.saturating_sub(numbers.len() + 2) };
+    let name = match name.chars().nth(room) {
+        Some(_) => name.chars().take(room - 3).chain("...".chars()).collect(),
+        None => name.to_owned(),
+    };
     page.line(&[(style, &numbers), (style, "  "), (style, &name)]);
 }
 
@@ -111,7 +114,7 @@ fn write_calls(page: &mut Page, title: &str, all: &[CallTime], rows: usize) {
     for calls in all.iter().filter(is_shown).take(rows) {
         let mut name = call_name(&calls.function, &calls.path);
         if let Some(callers @ [_, ..]) = calls.path.get(1..) {
-            name = format!("{name} < {}", frames::chain(page, callers, WIDTHS.iter().sum::<usize>() + 8 + name.len()));
+            name = format!("{name} < {}", frames::chain(page, callers, WIDTHS.iter().sum::<usize>() + 5 + name.len()));
         }
         let data = if calls.bytes > 0 { byte_size(calls.bytes) } else { String::new() };
         let [time, waited] = [calls.seconds, calls.waited.total()].map(time_span);
