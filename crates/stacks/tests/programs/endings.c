@@ -48,9 +48,9 @@ static void checkpoint(int number) {
 FRAME static void fault(void) { *target = 1; NO_TAIL_CALL; }
 FRAME static void call_null(void) { ((void (*)(void))target)(); NO_TAIL_CALL; }
 FRAME static void overflow(void) { volatile char block[1000] = {0}; if (forever) overflow(); block[0]++; }
-FRAME static void free_twice(void) { void *volatile block = malloc(5000); target = malloc(5000); free(block); free(block); NO_TAIL_CALL; }
+FRAME static void free_twice(void) { void *volatile block = malloc(5000); target = malloc(5000); free(block); free(block); NO_TAIL_CALL; } // cppcheck-suppress doubleFree
 FRAME static void leave(void) { exit(-3); }
-FRAME static void *idle(void *unused) { pthread_barrier_wait(&together); for (;;) pause(); }
+FRAME static void *idle(void *unused) { pthread_barrier_wait(&together); for (;;) pause(); return unused; }
 FRAME static void *fault_too(void *unused) { pthread_barrier_wait(&together); fault(); return NULL; }
 __attribute__((destructor)) static void destructor(void) { if (getenv("FINALIZE_LATE")) host_finalize(); }
 

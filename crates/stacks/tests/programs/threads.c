@@ -15,7 +15,7 @@ FRAME static void sleeps(void) { sleep(1000); NO_TAIL_CALL; }
 FRAME static void locks(void) { pthread_mutex_lock(&held); NO_TAIL_CALL; }
 FRAME static void reads(void) { int ends[2]; pipe(ends); read(ends[0], &byte, 1); NO_TAIL_CALL; }
 FRAME static void receives(void) { int ends[2]; socketpair(AF_UNIX, SOCK_STREAM, 0, ends); read(ends[0], &byte, 1); NO_TAIL_CALL; }
-FRAME static void polls(void) { int ends[2]; pipe(ends); poll(&(struct pollfd){ends[0], POLLIN}, 1, -1); NO_TAIL_CALL; }
+FRAME static void polls(void) { int ends[2]; pipe(ends); poll(&(struct pollfd){ends[0], POLLIN, 0}, 1, -1); NO_TAIL_CALL; }
 FRAME static void flocks(void) { for (;;) flock(open(getenv("MAILBOX"), O_RDONLY), LOCK_EX); }
 FRAME static void allocates(void) { while (forever) { void *volatile block = malloc(5000); free(block); } }
 
