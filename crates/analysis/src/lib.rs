@@ -54,7 +54,7 @@ pub fn judge(
         program: first.and_then(|identity| identity.executable.rsplit('/').next()).unwrap_or_default().to_owned(),
         library: first.map(|identity| identity.library.name.clone()).unwrap_or_default(),
         ranks: job.ranks.len() as u32,
-        calls: job.processes().fold(0, |sum, process| process.recording.calls.saturating_add(sum)),
+        calls: job.calls(),
         occasion,
         activities: if shows_ranks { scene.activities(&verdict.culprit_ranks) } else { Vec::new() },
         stacks: if shows_ranks { scene.merged_stacks(&verdict.culprit_ranks) } else { Vec::new() },

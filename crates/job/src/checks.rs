@@ -39,10 +39,7 @@ impl Checks {
         replays.retain(|key, _| jobs.iter().any(|job| job.key == *key));
         let mut owners = FxHashMap::<_, (&Job, Rank)>::default();
         for job in jobs.iter().filter(|_| !self.early.is_empty()) {
-            owners.extend(
-                job.known()
-                    .map(|(rank, process)| ((process.identity.pid, process.identity.init_entered), (&**job, rank))),
-            );
+            owners.extend(job.known().map(|(rank, process)| (process.identity.key(), (&**job, rank))));
         }
         self.early.retain(|chunk| {
             let Some(&(job, rank)) = owners.get(&chunk.process) else { return true };

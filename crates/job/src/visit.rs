@@ -143,9 +143,7 @@ impl Visit {
     }
 
     pub fn calls_by_job(&self) -> Vec<u64> {
-        let calls =
-            |job: &Arc<Job>| job.processes().map(|process| process.recording.calls).fold(0, u64::saturating_add);
-        self.observer.jobs.iter().map(calls).collect()
+        self.observer.jobs.iter().map(|job| job.calls()).collect()
     }
 
     /// A job's trace as of the last update, by its number from 1. The nodes' clocks are not aligned yet.

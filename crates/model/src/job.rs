@@ -64,6 +64,10 @@ impl Job {
         self.known().map(|(_, process)| process)
     }
 
+    pub fn calls(&self) -> u64 {
+        self.processes().map(|process| process.recording.calls).fold(0, u64::saturating_add)
+    }
+
     pub fn known(&self) -> impl Iterator<Item = (Rank, &Process)> {
         (0..).zip(&self.ranks).filter_map(|(rank, process)| Some((rank, process.as_deref()?)))
     }

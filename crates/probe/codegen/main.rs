@@ -86,12 +86,15 @@ fn wrapper(procedure: &Procedure, prefix: &str, entry: usize) -> String {
         Role::Conversion => forward(""),
         Role::Query => format!("query(entry, frame_pointer(), &|| {})", forward("")),
         Role::Hot(hook) => {
-            let inlined = |test: &str, way: &str| {
-                let call = format!("{way}(thread, entry, frame_pointer(), &mut {hook}, |hook| {})", forward(&hook));
+            let inlined = |test: &str, standing: &str| {
+                let call = format!(
+                    "intercept_usual(thread, Standing::{standing}, entry, frame_pointer(), &mut {hook}, |hook| {})",
+                    forward(&hook)
+                );
                 format!("if let Some(thread) = Thread::{test}() {{ {call} }} else ")
             };
-            let traced = roles::is_hot_in_trace(procedure).then(|| inlined("usual_in_trace", "intercept_traced"));
-            inlined("usual", "intercept_usual") + &traced.unwrap_or_default() + &intercept(&hook)
+            let traced = roles::is_hot_in_trace(procedure).then(|| inlined("usual_in_trace", "Traced"));
+            inlined("usual", "Counted") + &traced.unwrap_or_default() + &intercept(&hook)
         }
         Role::Plain(hook) => intercept(&hook),
         Role::Start(hook) => format!("lifecycle::start(); {}", intercept(&hook)),

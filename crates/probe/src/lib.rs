@@ -30,7 +30,7 @@ mod wrappers {
     use crate::hooks::*;
     use crate::lifecycle::{self, Abort, Finalize, Init};
     use crate::thread::Thread;
-    use crate::visit::{intercept, intercept_traced, intercept_usual, query};
+    use crate::visit::{Standing, intercept, intercept_usual, query};
 
     include!(concat!(env!("OUT_DIR"), "/wrappers.rs"));
 }

@@ -49,7 +49,7 @@ pub trait Hook {
     }
 }
 
-/// The way of nearly all calls, for a thread that [`Thread::usual`] has given. It is copied into each
+/// The way of nearly all calls, for a thread that [`Thread::idle_owner`] has given. It is copied into each
 /// hot wrapper, where the compiler keeps the hook in registers as long as nothing takes its address.
 ///
 /// # Safety
@@ -57,33 +57,18 @@ pub trait Hook {
 #[inline(always)]
 pub unsafe fn intercept_usual<H: Hook>(
     thread: &'static Thread,
+    standing: Standing,
     entry: Entry,
     frame: *const usize,
     hook: &mut H,
     forward: impl FnOnce(&mut H) -> i32,
 ) -> i32 {
     // SAFETY: the contracts are the same.
-    unsafe { record(thread, USUAL_SLOT, Outer::of(frame, entry), None, Standing::Counted, hook, forward) }
-}
-
-/// The same under `trace`, for a thread that [`Thread::usual_in_trace`] has given.
-///
-/// # Safety
-/// `frame` must be the frame of the calling wrapper.
-#[inline(always)]
-pub unsafe fn intercept_traced<H: Hook>(
-    thread: &'static Thread,
-    entry: Entry,
-    frame: *const usize,
-    hook: &mut H,
-    forward: impl FnOnce(&mut H) -> i32,
-) -> i32 {
-    // SAFETY: the contracts are the same.
-    unsafe { record(thread, USUAL_SLOT, Outer::of(frame, entry), None, Standing::Traced, hook, forward) }
+    unsafe { record(thread, USUAL_SLOT, Outer::of(frame, entry), None, standing, hook, forward) }
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Standing {
+pub enum Standing {
     /// A binding makes the call for itself.
     Uncounted,
     Counted,

@@ -41,6 +41,15 @@ pub struct Identity {
     pub sessions: bool,
 }
 
+/// Names a process in its call log and its trace.
+pub type ProcessKey = (u32, u64);
+
+impl Identity {
+    pub fn key(&self) -> ProcessKey {
+        (self.pid, self.init_entered)
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Place {
     pub rank: u32,

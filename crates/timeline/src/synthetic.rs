@@ -146,8 +146,7 @@ impl Synthetic {
             }
         };
         let paths: Vec<SitePath> = self.code.sites.iter().map(path).collect();
-        let (processes, calls) =
-            (contents.processes_seen(), job.processes().map(|process| process.recording.calls).sum());
+        let (processes, calls) = (contents.processes_seen(), job.calls());
         let report = JobReport { program: "synthetic".into(), ranks: self.ranks, calls, ..JobReport::default() };
         let stored = StoredReport {
             job: job.key.clone(),

@@ -42,8 +42,8 @@ pub fn run(mpiscope: &Path, mpi4py: &Path, filter: &str) -> Result<()> {
 fn compare(mpiscope: &Path, job: &Job, results: Results) -> Result<String> {
     let real = job::in_project("tests/programs/applications.supp").display().to_string();
     let tools = [
-        Tool::Mpiscope { binary: mpiscope, flags: &[] },
-        Tool::Check { binary: mpiscope, flags: &["--suppress", &real] },
+        Tool::Mpiscope { binary: mpiscope, verb: "run", flags: &[] },
+        Tool::Mpiscope { binary: mpiscope, verb: "check", flags: &["--suppress", &real] },
     ];
     let native = results_under(Tool::Native, job, results).context("without mpiscope")?.0;
     ensure!(!native.is_empty(), "the application gave no results");
@@ -156,7 +156,7 @@ fn billion_calls(mpiscope: &Path) -> Result<String> {
     let source = "tests/cases/message_left_from_the_start.c";
     let build = tempfile::tempdir()?;
     let program = job::compile(OPEN_MPI, source, build.path())?;
-    let tool = Tool::Mpiscope { binary: mpiscope, flags: &[] };
+    let tool = Tool::Mpiscope { binary: mpiscope, verb: "run", flags: &[] };
     let (mut command, folder) = Job::new(OPEN_MPI, 2, &[&program, "250"]).prepare(tool)?;
     let output = job::output_of(&mut command)?;
     let told = String::from_utf8_lossy(&output.stderr);

@@ -47,7 +47,7 @@ pub struct Row {
 }
 
 pub fn run(mpiscope: &Path, repeats: usize, filter: &str) -> Result<()> {
-    let bench = Bench { mpiscope: Tool::Mpiscope { binary: mpiscope, flags: &[] }, repeats, filter };
+    let bench = Bench { mpiscope: Tool::Mpiscope { binary: mpiscope, verb: "run", flags: &[] }, repeats, filter };
     println!("{HEADING}");
     for mpi in MPIS {
         let folder = tempfile::tempdir()?;
@@ -156,7 +156,7 @@ impl Bench<'_> {
     }
 
     fn time_to_report(&self, binary: &Path, job: &Job, target: f64) -> Result<Row> {
-        let tool = Tool::Mpiscope { binary, flags: &["--on-hang", "kill"] };
+        let tool = Tool::Mpiscope { binary, verb: "run", flags: &["--on-hang", "kill"] };
         let result = median((0..self.repeats).map(|_| seconds_to_verdict(job, tool)).collect::<Result<_>>()?);
         Ok(Row {
             cells: ["hangs".into(), format!("{result:.2} s"), "hangs".into()],

@@ -29,7 +29,9 @@ pub fn run(mpiscope: &Path, repeats: usize, filter: &str) -> Result<()> {
         // For native and checked runs: the least time inside the program, and of the whole command.
         let mut best = [[f64::INFINITY; 2]; 2];
         for _ in 0..repeats {
-            for (best, tool) in best.iter_mut().zip([Tool::Native, Tool::Check { binary: mpiscope, flags: &[] }]) {
+            for (best, tool) in
+                best.iter_mut().zip([Tool::Native, Tool::Mpiscope { binary: mpiscope, verb: "check", flags: &[] }])
+            {
                 let times = times(&job, tool).context(name)?;
                 *best = [0, 1].map(|part| best[part].min(times[part]));
             }

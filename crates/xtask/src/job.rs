@@ -16,19 +16,10 @@ const TIME_LIMIT: &str = "10m";
 #[derive(Clone, Copy)]
 pub enum Tool<'a> {
     Native,
-    /// It records into `run` in the job's folder.
+    /// `verb` is `run`, `check` or `trace`. It records into `run` in the job's folder.
     Mpiscope {
         binary: &'a Path,
-        flags: &'a [&'a str],
-    },
-    /// The same for `mpiscope check`.
-    Check {
-        binary: &'a Path,
-        flags: &'a [&'a str],
-    },
-    /// And for `mpiscope trace`.
-    Trace {
-        binary: &'a Path,
+        verb: &'a str,
         flags: &'a [&'a str],
     },
     EzTrace,
@@ -60,13 +51,8 @@ impl Job {
         }
         let mut command = Command::new("timeout");
         command.args(["--foreground", "--kill-after=10", TIME_LIMIT]);
-        if let Tool::Mpiscope { binary, flags } | Tool::Check { binary, flags } | Tool::Trace { binary, flags } = tool {
-            let mode = match tool {
-                Tool::Check { .. } => "check",
-                Tool::Trace { .. } => "trace",
-                _ => "run",
-            };
-            command.arg(binary).args([mode, "--out", "run"]).args(flags).arg("--");
+        if let Tool::Mpiscope { binary, verb, flags } = tool {
+            command.arg(binary).args([verb, "--out", "run"]).args(flags).arg("--");
         }
         command.arg(format!("mpirun.{}", self.mpi)).args(["-n", &self.ranks.to_string()]);
         if self.mpi == OPEN_MPI && self.ranks == 1 {

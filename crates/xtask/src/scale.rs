@@ -65,7 +65,7 @@ fn read(attempt: PathBuf) -> Result<Contents> {
 
 /// By rank. The deadlock lasts a while before the job is killed, as at a time limit.
 fn record_sample(mpiscope: &Path, program: &str) -> Result<Vec<Arc<Process>>> {
-    let tool = Tool::Mpiscope { binary: mpiscope, flags: &["--on-hang", "report"] };
+    let tool = Tool::Mpiscope { binary: mpiscope, verb: "run", flags: &["--on-hang", "report"] };
     let (mut command, folder) = Job::new(OPEN_MPI, SAMPLE_RANKS, &[program, "hang"]).prepare(tool)?;
     let mut running = command.stderr(Stdio::null()).spawn()?;
     let attempt = folder.path().join("run/1");
@@ -187,7 +187,7 @@ fn agent_counters(agent: ProcessId) -> Option<[f64; 2]> {
 }
 
 fn measure_agent(mpiscope: &Path, program: &str, ranks: u32) -> Result<()> {
-    let tool = Tool::Mpiscope { binary: mpiscope, flags: &["--stall", "10m"] };
+    let tool = Tool::Mpiscope { binary: mpiscope, verb: "run", flags: &["--stall", "10m"] };
     let (mut command, folder) = Job::new(OPEN_MPI, ranks, &[program, "idle"]).prepare(tool)?;
     let mut running = command.stderr(Stdio::null()).spawn()?;
     while !folder.path().join("ready").exists() {

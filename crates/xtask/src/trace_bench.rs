@@ -14,7 +14,7 @@ use crate::synthesize::{self, Shape};
 const TARGET: Option<f64> = Some(0.2);
 
 pub fn run(mpiscope: &Path, repeats: usize, filter: &str) -> Result<()> {
-    let bench = Bench { mpiscope: Tool::Trace { binary: mpiscope, flags: &[] }, repeats, filter };
+    let bench = Bench { mpiscope: Tool::Mpiscope { binary: mpiscope, verb: "trace", flags: &[] }, repeats, filter };
     let folder = tempfile::tempdir()?;
     let c = job::compile(OPEN_MPI, "crates/xtask/programs/workload.c", folder.path())?;
     let fortran = job::compile(OPEN_MPI, "crates/xtask/programs/workload.f90", folder.path())?;

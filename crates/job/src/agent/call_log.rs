@@ -29,7 +29,7 @@ impl CallLog {
     }
 
     pub fn name(&mut self, identity: &Identity) {
-        self.unwritten.process = (identity.pid, identity.init_entered);
+        self.unwritten.process = identity.key();
     }
 
     pub fn is_flowing(&self) -> bool {

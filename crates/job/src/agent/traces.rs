@@ -5,10 +5,10 @@ use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use record::Identity;
-use record::folder::{Cut, Folder, ProcessKey, TraceWriter};
+use record::folder::{Cut, Folder, TraceWriter};
 use record::node;
 use record::trace::{LARGEST_STRETCH, Pages, Stretch};
+use record::{Identity, ProcessKey};
 
 const DEFAULT_LIMIT: u64 = 8 << 30;
 /// A rank's pages are written at once when this many are full.
@@ -48,7 +48,7 @@ pub struct RankTrace {
 impl RankTrace {
     pub fn new(identity: &Identity) -> Self {
         let ranks = identity.launch.place.map_or(1, |place| place.size.max(1));
-        Self { process: (identity.pid, identity.init_entered), share: 1.0 / f64::from(ranks), has_ended: false }
+        Self { process: identity.key(), share: 1.0 / f64::from(ranks), has_ended: false }
     }
 }
 

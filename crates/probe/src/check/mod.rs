@@ -166,6 +166,7 @@ pub unsafe fn intercept_known<const INDEX: usize, const WORDS: usize, H: Hook>(
     unsafe {
         visit::intercept_usual(
             thread,
+            visit::Standing::Counted,
             entry,
             frame,
             &mut checked,

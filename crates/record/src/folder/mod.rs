@@ -26,7 +26,7 @@ pub use entries::*;
 pub use frame::FORMAT_VERSION;
 pub use log::Tail;
 pub use node_files::{Heartbeat, Node, NodeWriter};
-pub use trace_file::{Cut, Piece, ProcessKey, TraceFile, TraceWriter};
+pub use trace_file::{Cut, Piece, TraceFile, TraceWriter};
 
 const MANIFEST: &str = "manifest";
 const JOURNAL: &str = "journal";

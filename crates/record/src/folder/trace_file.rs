@@ -11,6 +11,7 @@ use zstd::bulk::{Compressor, Decompressor};
 use super::files::Section;
 use super::frame::{self, Frame, HEADER_BYTES, Header};
 use super::{Folder, NODES, log};
+use crate::ProcessKey;
 use crate::trace::{Anchor, Block, LARGEST_STRETCH, Stretch};
 
 pub(super) const EXTENSION: &str = "trace";
@@ -19,9 +20,6 @@ const ENTRY_BYTES: u64 = 40;
 const LARGEST_DIRECTORY: usize = 64 << 20;
 /// How much is read at a time to find the next directory after damage.
 const SEARCH_BYTES: usize = 1 << 20;
-
-/// [`crate::Identity::pid`] and [`crate::Identity::init_entered`].
-pub type ProcessKey = (u32, u64);
 
 #[derive(Default, Serialize, Deserialize)]
 struct Directory {

@@ -40,8 +40,7 @@ enum Token {
 /// A stretch of one process's log.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Chunk {
-    /// [`crate::Identity::pid`] and [`crate::Identity::init_entered`].
-    pub process: (u32, u64),
+    pub process: crate::ProcessKey,
     /// Where `bytes` lie in the log.
     pub offset: u64,
     #[serde(with = "serde_bytes")]

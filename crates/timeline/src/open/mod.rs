@@ -8,9 +8,9 @@ use std::ops::Range;
 use finding::{JobReport, Ranks, SitePath};
 use model::Job;
 use rayon::prelude::*;
-use record::folder::{Contents, Cut, Piece, ProcessKey, TraceFile};
+use record::folder::{Contents, Cut, Piece, TraceFile};
 use record::trace::{Block, DEFINITIONS_LANE};
-use record::{Gap, Life};
+use record::{Gap, Life, ProcessKey};
 use rustc_hash::FxHashMap;
 
 use crate::time_map::{Line, TimeMap};
@@ -77,8 +77,8 @@ fn lane(rank: Rank, thread: u8, pieces: Vec<Piece>) -> Lane {
 impl Trace {
     /// Each node's times are by its own clock until [`Self::align`].
     pub fn open(Source { contents, job, report, paths, is_live }: Source) -> Self {
-        let key = |process: &record::Process| (process.identity.pid, process.identity.init_entered);
-        let ranks: FxHashMap<ProcessKey, Rank> = job.known().map(|(rank, process)| (key(process), rank)).collect();
+        let ranks: FxHashMap<ProcessKey, Rank> =
+            job.known().map(|(rank, process)| (process.identity.key(), rank)).collect();
         let mut found: Vec<Found> = job.ranks.iter().map(|_| Found::default()).collect();
         let (mut nodes, mut notices, mut stored_bytes) = (Vec::new(), Vec::new(), 0);
         for (name, mut file) in open_files(contents) {
