@@ -19,7 +19,7 @@ pub enum Owner {
 }
 
 const STEMS: &[(Owner, &[&str])] = &[
-    (Owner::Probe, &["libmpiscope_probe*"]),
+    (Owner::Probe, &["libmpiscope_*"]),
     (
         Owner::Binding,
         &["libmpi_mpifh", "libmpi_usempi*", "libmpi_cxx", "libmpifort*", "libmpichfort", "libmpicxx*", "libmpichcxx"],

@@ -16,6 +16,7 @@ pub mod mailbox;
 pub mod memory;
 pub mod node;
 mod process;
+pub mod races;
 mod recording;
 pub mod segment;
 pub mod sketch;

@@ -13,6 +13,7 @@ mod arch;
 mod call_path;
 mod emulator;
 mod ending;
+pub mod heap;
 mod images;
 mod linkage;
 mod look;
@@ -21,6 +22,7 @@ mod modules;
 mod observer;
 mod os;
 pub mod python;
+pub mod rewritten;
 mod unwind;
 
 pub use arch::{frame_pointer, thread_pointer};

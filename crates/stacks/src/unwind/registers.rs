@@ -5,6 +5,7 @@ use std::slice;
 
 use crate::arch;
 use crate::memory::{self, Memory};
+use crate::rewritten::{original, original_return};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Value {
@@ -24,7 +25,7 @@ pub struct Registers {
 
 impl Registers {
     pub fn at(pc: usize) -> Self {
-        Self { pc, after_call: false, values: [Value::Unknown; arch::REGISTERS] }
+        Self { pc: original(pc), after_call: false, values: [Value::Unknown; arch::REGISTERS] }
     }
 
     pub fn returning_to(return_address: usize) -> Self {
@@ -56,11 +57,11 @@ impl Registers {
     }
 
     pub fn resuming_at(self, return_address: usize) -> Self {
-        Self { pc: arch::strip_signature(return_address), after_call: true, ..self }
+        Self { pc: original_return(arch::strip_signature(return_address)), after_call: true, ..self }
     }
 
     pub fn interrupted_at(self, pc: usize) -> Self {
-        Self { pc, after_call: false, ..self }
+        Self { pc: original(pc), after_call: false, ..self }
     }
 
     pub fn is_innermost(&self) -> bool {

@@ -7,9 +7,8 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use record::memory::Release;
 use stacks::frame_pointer;
-
-use super::blocks::{self, Block};
-use super::paths::PathId;
+use stacks::heap::blocks::{self, Block};
+use stacks::heap::paths::PathId;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Role {

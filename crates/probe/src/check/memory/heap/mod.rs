@@ -4,9 +4,7 @@
 //! Under `check`, in a program that is linked with MPI, it redirects the modules' imports instead.
 //! A block may still be freed behind its back, so nothing is held against one until [`vouches_for`] agrees.
 
-mod blocks;
 mod hooks;
-mod paths;
 
 use std::ffi::CStr;
 use std::sync::atomic::AtomicBool;
@@ -15,9 +13,10 @@ use std::sync::{Mutex, MutexGuard};
 
 use mpi_api::modules::{Owner, owner};
 use record::node::{Mode, RUN_ID_VARIABLE};
+pub use stacks::heap::blocks::{Block, containing, starting_at};
+use stacks::heap::paths;
 use stacks::{Image, Import};
 
-pub use self::blocks::{Block, containing, starting_at};
 use self::hooks::{HOOKS, Hook, Role};
 use super::read_word;
 use crate::thread::Thread;

@@ -84,7 +84,7 @@ impl PathId {
         let mut is_linked = true;
         let all = RETURNS[usize::from(self.0)].iter().map(|address| address.load(Relaxed));
         all.take_while(move |&address| {
-            address != 0 && std::mem::replace(&mut is_linked, stacks::has_frame_record(address))
+            address != 0 && std::mem::replace(&mut is_linked, crate::has_frame_record(address))
         })
     }
 }

@@ -1,0 +1,98 @@
+//! What the rewriter asks of the detector, and what it tells it.
+
+use std::ops::Range;
+
+/// Every call comes on a stack of the lane's own, with all of the program's registers and its `errno` saved.
+pub trait Host: Sync {
+    /// Asked once for each address that a copy calls or jumps to outside its own function.
+    fn treatment(&self, target: usize) -> Treatment;
+    /// Asked about the instructions that access memory in watched code, while it is copied.
+    fn source(&self, instruction: usize) -> Source;
+    /// The calling thread's log is full.
+    fn drain(&self);
+    /// A run has begun under a path for which [`crate::mark_known`] has not been called, or not lately.
+    fn name_path(&self, path: u32, at: &Context);
+    /// An instruction that orders threads. It is not logged. `address` is 0 for a fence.
+    fn synchronise(&self, step: Step, site: SiteId, address: usize, at: &Context);
+    /// The function at this address runs as it is.
+    fn note_uncovered(&self, function: usize, why: &'static str);
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Treatment {
+    /// It runs as it is.
+    Native,
+    /// This function runs in its stead, as it is.
+    Redirect(usize),
+    /// It is copied, so that what it calls is too, but only its locked instructions and fences are told.
+    Follow(Module),
+    Watch(Module),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Module {
+    pub range: Range<usize>,
+    pub code: Range<usize>,
+    pub eh_frame_hdr: Option<usize>,
+}
+
+/// What debug information and source text say of an instruction.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Source {
+    /// Equal for instructions of the same source line; 0 if there is no line information.
+    pub line: u64,
+    pub atomicity: Atomicity,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Atomicity {
+    /// There is no source to read.
+    #[default]
+    Unknown,
+    /// The line has no atomic load or store.
+    Plain,
+    /// Its locked instructions order nothing, as in `omp atomic` updates and reductions. Its moves are plain.
+    RelaxedUpdate,
+    /// Its scalar loads may be atomic, and may acquire.
+    Loads,
+    /// Its scalar stores may be atomic, and may release.
+    Stores,
+    /// Both.
+    LoadsAndStores,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Step {
+    /// Before a store or an update.
+    Release,
+    /// After a load, or after an update whose result may be used.
+    Acquire,
+    /// After a load with which a loop of [`Atomicity::Unknown`] code polls, when the loop ends or calls something.
+    Poll,
+    Fence,
+}
+
+/// The program's registers, enough to unwind from.
+#[derive(Clone, Copy, Debug)]
+pub struct Context {
+    /// Within the original instruction.
+    pub pc: usize,
+    pub sp: usize,
+    pub fp: usize,
+}
+
+/// Below [`crate::MOST_SITES`].
+pub type SiteId = u32;
+
+/// An operand in memory, or adjacent ones of one line that are logged together.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Site {
+    /// Of the original instruction.
+    pub address: usize,
+    /// The bytes of each access.
+    pub width: u16,
+    pub writes: bool,
+    pub is_atomic: bool,
+    /// A scalar load or store in [`Atomicity::Unknown`] code, which is how an atomic one would look too.
+    pub may_be_atomic: bool,
+}
