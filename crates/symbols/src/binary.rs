@@ -124,7 +124,7 @@ impl Binary {
     }
 
     /// The module's own file if it has the section, or else its debug file.
-    fn file_with(&self, section: &str) -> Option<&Elf> {
+    pub fn file_with(&self, section: &str) -> Option<&Elf> {
         let own = self.verified()?;
         if own.has_section(section) {
             return Some(own);

@@ -3,6 +3,7 @@
 //! Each step is taken only when an answer needs it: opening the file, its symbol table, its DWARF.
 //! A file that is no longer the one that ran yields nothing but the module's name and the address.
 
+mod atomics;
 mod binary;
 mod debug_file;
 mod demangle;
@@ -20,6 +21,7 @@ use object::{Object, ObjectKind, ObjectSymbol};
 use record::memory::Spot;
 use record::{Frame, Module};
 
+pub use crate::atomics::{Atomicity, Atomics, SourceLine};
 use crate::binary::Binary;
 use crate::source::Sources;
 pub use crate::source::unchanged_source;

@@ -18,9 +18,9 @@ pub struct Sources {
     is_closed: bool,
 }
 
-struct Source {
-    text: String,
-    modified: u64,
+pub struct Source {
+    pub text: String,
+    pub modified: u64,
 }
 
 /// The file's text, if it still has the lines that were quoted from it and is no newer than `used`.
@@ -73,7 +73,7 @@ impl Sources {
     }
 }
 
-fn read(path: &Path) -> Option<Source> {
+pub fn read(path: &Path) -> Option<Source> {
     // A relative path counts from a folder that is not known.
     let (file, metadata) = path.is_absolute().then(|| open_regular(path))??;
     let mut bytes = Vec::new();

@@ -1,5 +1,7 @@
 //! Tests on programs that real compilers have built.
 
+#[cfg(target_arch = "x86_64")]
+mod atomics;
 mod resolve;
 mod variables;
 

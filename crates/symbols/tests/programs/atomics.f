@@ -1,0 +1,26 @@
+      SUBROUTINE DIRECTIVE_LOADS(IFLAG, IVALUE)
+C$OMP ATOMIC READ
+C     A COMMENT
+      IVALUE =
+     &    IFLAG
+      END
+
+      SUBROUTINE DIRECTIVE_STORES(IFLAG)
+*$OMP ATOMIC
+*$OMP+WRITE
+      IFLAG = 1
+      END
+
+      SUBROUTINE DIRECTIVE_RELAXED(N)
+!$omp atomic
+      N =
+     1    N + 1
+      END
+
+      SUBROUTINE COMMENT_PLAIN(N)
+C     $OMP ATOMIC WRITE
+      N = 1
+      END
+
+      PROGRAM ATOMICS
+      END
