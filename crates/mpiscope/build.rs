@@ -1,16 +1,25 @@
-//! Builds the probe's library, which the program carries inside itself so that `cargo install`
-//! delivers all of mpiscope. Cargo cannot depend on a cdylib, so a second cargo builds it.
+//! Builds the libraries of the probe and the race detector, which the program carries inside itself so that
+//! `cargo install` delivers all of mpiscope. Cargo cannot depend on a cdylib, so a second cargo builds them.
 
 use std::hash::{DefaultHasher, Hasher};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
-const SOURCES: [&str; 6] =
-    ["crates/probe", "crates/stacks", "crates/record", "crates/mpi-api", "Cargo.toml", "Cargo.lock"];
+const SOURCES: [&str; 10] = [
+    "crates/probe",
+    "crates/race",
+    "crates/rewriter",
+    "crates/symbols",
+    "crates/finding",
+    "crates/stacks",
+    "crates/record",
+    "crates/mpi-api",
+    "Cargo.toml",
+    "Cargo.lock",
+];
 /// The threshold lets `catch_unwind` be inlined into the wrappers, whose state then stays in registers.
 const FLAGS: [&str; 2] = ["-Cforce-frame-pointers=yes", "-Cllvm-args=-inlinehint-threshold=4000"];
-const LIBRARY: &str = "libmpiscope_probe.so";
 const UNWINDER: &str = "libgcc_s.so.1";
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
@@ -18,23 +27,27 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     for source in SOURCES {
         println!("cargo::rerun-if-changed={}", workspace.join(source).display());
     }
-    let (out, target) = (PathBuf::from(env::var("OUT_DIR")?), env::var("TARGET")?);
+    let out = PathBuf::from(env::var("OUT_DIR")?);
+    let mut hasher = DefaultHasher::new();
+    for (name, is_possible) in [("probe", true), ("race", env::var("CARGO_CFG_TARGET_ARCH")? == "x86_64")] {
+        let library = if is_possible { build(name, &workspace, &out)? } else { Vec::new() };
+        hasher.write(&library);
+        fs::write(out.join(format!("libmpiscope_{name}.so")), library)?;
+    }
+    println!("cargo::rustc-env=MPISCOPE_PROBE_HASH={:016x}", hasher.finish());
+    Ok(())
+}
+
+fn build(name: &str, workspace: &Path, out: &Path) -> Result<Vec<u8>, Box<dyn std::error::Error>> {
+    let (package, target) = (format!("mpiscope-{name}"), env::var("TARGET")?);
     // The probe is the same for every profile, so they share one folder, which cargo locks. It
     // cannot be the outer cargo's own, which is locked already.
-    let shared = out.ancestors().nth(4).unwrap_or(&out).join("probe-build");
+    let shared = out.ancestors().nth(4).unwrap_or(out).join("probe-build");
 
     let inherited = env::var("CARGO_ENCODED_RUSTFLAGS").unwrap_or_default();
     let flags: Vec<&str> = inherited.split('\x1f').filter(|flag| !flag.is_empty()).chain(FLAGS).collect();
     let mut cargo = Command::new(env::var("CARGO")?);
-    cargo.current_dir(&workspace).args([
-        "rustc",
-        "--package",
-        "mpiscope-probe",
-        "--profile",
-        "probe",
-        "--target",
-        &target,
-    ]);
+    cargo.current_dir(workspace).args(["rustc", "--package", &package, "--profile", "probe", "--target", &target]);
     cargo
         .env("CARGO_TARGET_DIR", &shared)
         .env("CARGO_BUILD_BUILD_DIR", &shared)
@@ -51,18 +64,15 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         }
     }
     if !cargo.stdout(std::io::stderr()).status()?.success() {
-        return Err("the probe did not build".into());
+        return Err(format!("{package} did not build").into());
     }
 
-    let library = fs::read(shared.join(target).join("probe").join(LIBRARY))?;
+    let library = fs::read(shared.join(target).join("probe").join(format!("libmpiscope_{name}.so")))?;
     // A program's C++ exception would reach a second unwinder with the first one's state, and crash.
     if !library.windows(UNWINDER.len()).any(|bytes| bytes == UNWINDER.as_bytes()) {
-        return Err(format!("the probe must link {UNWINDER} dynamically, and this linker did not").into());
+        return Err(format!("{package} must link {UNWINDER} dynamically, and this linker did not").into());
     }
-    let mut hasher = DefaultHasher::new();
-    hasher.write(&library);
-    println!("cargo::rustc-env=MPISCOPE_PROBE_HASH={:016x}", hasher.finish());
-    Ok(fs::write(out.join(LIBRARY), library)?)
+    Ok(library)
 }
 
 fn system_unwinder() -> Result<PathBuf, Box<dyn std::error::Error>> {

@@ -3,7 +3,7 @@
 use finding::{Certainty, Finding, JobReport, Location, Occasion, Severity, Verdict, VerdictKind, counted};
 use model::replay::Replay;
 
-use crate::codes::{self, replayed};
+use crate::codes::{self, races, replayed};
 use crate::scene::Scene;
 use crate::suppressions::Suppressions;
 
@@ -14,7 +14,9 @@ pub struct Checks<'a> {
 }
 
 /// Where the first code's main line is one of the second's, the two are one bug, which the second tells better.
-const ECHOES: [(&str, &str); 9] = [
+const ECHOES: [(&str, &str); 11] = [
+    ("lock-order", "thread-deadlock"),
+    ("buffer-modified", "buffer-race"),
     ("potential-deadlock", "deadlock"),
     ("potential-deadlock", "unsafe-order"),
     ("potential-deadlock", "early-finalize"),
@@ -57,7 +59,9 @@ pub fn add(report: &mut JobReport, scene: &Scene, checks: Checks) {
     };
     let (errors, warnings) = (count(Severity::Error), count(Severity::Warning));
     // A mistake in a call explains an end or a hang that would else be laid at another's door.
-    let is_explained = error_story.is_some() || report.verdict.kind == VerdictKind::Slow;
+    let is_explained = error_story.is_some()
+        || report.verdict.kind == VerdictKind::Slow
+        || stories.iter().any(|story| story.code == races::thread_stall::EXPLANATION.code);
     if errors > 0 && !is_explained {
         let first = &found[0];
         let others = if warnings > 0 { format!(" and {}", counted(warnings, "warning")) } else { String::new() };
@@ -65,7 +69,13 @@ pub fn add(report: &mut JobReport, scene: &Scene, checks: Checks) {
             kind: VerdictKind::Application,
             certainty: Certainty::Proven,
             culprit_ranks: first.places.first().map_or(&first.ranks, |place| &place.ranks).to_vec(),
-            summary: format!("your program breaks MPI's rules: {}{others}", counted(errors, "error")),
+            summary: match found.iter().filter(|finding| races::is_data_race(finding)).count() as u64 {
+                0 => format!("your program breaks MPI's rules: {}{others}", counted(errors, "error")),
+                races if races == errors => format!("your program has {}{others}", counted(races, "data race")),
+                _ => {
+                    format!("your program has data races, and breaks MPI's rules: {}{others}", counted(errors, "error"))
+                }
+            },
             next: Some(format!(
                 "mend the first, since others may follow from it; `mpiscope explain {}` says how",
                 first.code

@@ -13,12 +13,13 @@ mod threads;
 
 use std::time::Duration;
 
-use finding::{JobReport, Occasion};
+use finding::{JobReport, Occasion, Ranks};
 use model::{Job, Model};
 use symbols::Symbolizer;
 
 pub use checks::Checks;
 pub use codes::missing_data::finding as missing_data;
+pub use codes::races::{Problem, problem};
 pub use codes::{EXPLANATIONS, Explanation};
 pub use diagnosis::{EARLY, PROOF_AFTER, Trouble};
 pub use scene::paths::site_paths;
@@ -60,6 +61,7 @@ pub fn judge(
         stacks: if shows_ranks { scene.merged_stacks(&verdict.culprit_ranks) } else { Vec::new() },
         verdict,
         findings,
+        without_mpi: job.is_without_mpi(),
     };
     if let Some(checks) = checks {
         checks::add(&mut report, &scene, checks);
@@ -67,7 +69,20 @@ pub fn judge(
     if report.verdict.summary.is_empty() {
         report.verdict.summary = nothing_found(occasion).into();
     }
+    if report.without_mpi {
+        drop_ranks(&mut report);
+    }
     Judgement { report, trouble: diagnosis.map(|diagnosis| diagnosis.trouble) }
+}
+
+fn drop_ranks(report: &mut JobReport) {
+    report.verdict.culprit_ranks.clear();
+    report.activities.clear();
+    report.stacks.iter_mut().for_each(|stack| stack.ranks = Ranks::default());
+    for finding in &mut report.findings {
+        finding.ranks = Ranks::default();
+        finding.places.iter_mut().for_each(|place| place.ranks = Ranks::default());
+    }
 }
 
 fn nothing_found(occasion: Occasion) -> &'static str {

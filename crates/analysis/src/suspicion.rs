@@ -43,6 +43,7 @@ pub fn suspect(job: &Job, stall: Duration) -> Option<Suspicion> {
             || is_stalled(process)
             || process.watch.life == Life::Silent
             || failure::has_died(process)
+            || process.thread_deadlock().is_some()
     };
     let is_worth_a_model = job.processes().any(stands_out)
         || job.processes().all(|process| waits_for(process, PROOF_AFTER))
@@ -52,7 +53,11 @@ pub fn suspect(job: &Job, stall: Duration) -> Option<Suspicion> {
     }
 
     let model = Model::new(job);
-    let diagnosis = Examination::new(&model, Evidence::Snapshot, Occasion::Live, stall).diagnose()?;
+    let mut diagnosis = Examination::new(&model, Evidence::Snapshot, Occasion::Live, stall).diagnose()?;
+    if let Cause::ThreadDeadlock = diagnosis.cause {
+        // No progress of other threads disproves it.
+        diagnosis.core.clear();
+    }
     let core = || diagnosis.core.iter().filter_map(|&rank| job.process(rank));
     let waited = core().map(|process| process.watch.no_progress_for).max().unwrap_or_default();
     let limits = [

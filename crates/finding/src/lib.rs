@@ -10,6 +10,10 @@ use serde::{Deserialize, Serialize};
 pub use ranks::Ranks;
 pub use words::{byte_size, counted, duration, grouped, percent, printable, signal_name, time_span};
 
+pub const NO_THREADS: &str = "no threads were started, so nothing could race";
+/// The code of the notes on what the race detector did not see.
+pub const NOT_COVERED: &str = "not-covered";
+
 /// All that one command under mpiscope did.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct RunReport {
@@ -18,6 +22,9 @@ pub struct RunReport {
     pub jobs: Vec<JobReport>,
     /// About the run itself: damaged files, processes that could not be observed.
     pub findings: Vec<Finding>,
+    /// `races` made it, for which a job needs no MPI.
+    #[serde(default)]
+    pub seeks_races: bool,
 }
 
 /// One launcher's ranks, and the worlds that they spawned.
@@ -37,6 +44,9 @@ pub struct JobReport {
     pub activities: Vec<Activity>,
     /// All threads' stacks, merged across ranks.
     pub stacks: Vec<MergedStack>,
+    /// A process that `races` recorded for its threads alone. Nothing in its report has a rank.
+    #[serde(default)]
+    pub without_mpi: bool,
 }
 
 /// When a report was made.
@@ -185,7 +195,23 @@ pub struct MergedStack {
     pub frames: Vec<Location>,
 }
 
+/// Such as "4 ranks, 812 MPI calls" or "1 threaded program".
+pub fn extent<'a>(jobs: impl IntoIterator<Item = &'a JobReport>) -> String {
+    let (threaded, with_mpi): (Vec<&JobReport>, Vec<_>) = jobs.into_iter().partition(|job| job.without_mpi);
+    let mut parts = Vec::new();
+    if !with_mpi.is_empty() {
+        parts.push(counted(with_mpi.iter().map(|job| u64::from(job.ranks)).sum(), "rank"));
+        parts.push(counted(with_mpi.iter().fold(0, |sum, job| job.calls.saturating_add(sum)), "MPI call"));
+    }
+    parts.extend((!threaded.is_empty()).then(|| counted(threaded.len() as u64, "threaded program")));
+    parts.join(", ")
+}
+
 impl JobReport {
+    pub fn is_partly_covered(&self) -> bool {
+        self.findings.iter().any(|finding| finding.code == NOT_COVERED)
+    }
+
     pub fn locations_mut(&mut self) -> impl Iterator<Item = &mut Location> {
         let places = self.findings.iter_mut().flat_map(|finding| &mut finding.places).flat_map(|place| &mut place.path);
         let activities = self.activities.iter_mut().flat_map(|Activity { path, pending, recent, .. }| {
@@ -196,6 +222,20 @@ impl JobReport {
 }
 
 impl RunReport {
+    /// Whether it has no job for the sole reason that nothing could race.
+    pub fn had_no_threads(&self) -> bool {
+        self.seeks_races && self.jobs.is_empty() && self.findings.is_empty()
+    }
+
+    /// What to say if it has no job.
+    pub fn without_jobs(&self) -> &'static str {
+        match self.seeks_races {
+            true if self.had_no_threads() => NO_THREADS,
+            true => "no program with threads or MPI was recorded",
+            false => "no MPI job was recorded",
+        }
+    }
+
     pub fn all_findings(&self) -> impl Iterator<Item = &Finding> {
         self.jobs.iter().flat_map(|job| &job.findings).chain(&self.findings)
     }

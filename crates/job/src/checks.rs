@@ -23,14 +23,10 @@ pub struct Checks {
 }
 
 impl Checks {
-    /// `None` for a run that was not made by `check`.
+    /// `None` for a run that was not made by `check` or `races`.
     pub fn of(manifest: &Manifest) -> Option<Self> {
         let suppressions = Suppressions::parse(&manifest.suppressions).unwrap_or_default();
-        (Mode::of(&manifest.id) == Mode::Check).then(|| Self {
-            suppressions,
-            replays: RefCell::default(),
-            early: Vec::new(),
-        })
+        Mode::of(&manifest.id).checks().then(|| Self { suppressions, replays: RefCell::default(), early: Vec::new() })
     }
 
     pub fn feed(&mut self, contents: &mut Contents, jobs: &[Arc<Job>]) {
@@ -58,7 +54,9 @@ impl Checks {
     pub fn count(&self, job: &Job) -> usize {
         let faults: usize =
             job.processes().map(|process| process.recording.faults.len() + process.code.sightings.len()).sum();
-        faults + self.replays.borrow().get(&job.key).map_or(0, |replay| replay.breaches.len())
+        faults
+            + job.observations() as usize
+            + self.replays.borrow().get(&job.key).map_or(0, |replay| replay.breaches.len())
     }
 
     /// `catches_up`: all that has arrived is replayed first, though ranks that lag might have changed the outcome.

@@ -40,7 +40,7 @@ pub fn exec(settings: Settings, voice: Voice) -> Result<Exit> {
         }
     };
     let mut command = settings.to_command()?;
-    match settings.probe.unpack(Some(&run.folder)) {
+    match settings.probe.preloads(run.mode(), &run.folder) {
         Ok(probe) => launchers::enlist(&mut command, &run, &probe),
         Err(error) => (voice.notice)(&format!("a rank on {} runs unobserved: {error}", node::name())),
     }

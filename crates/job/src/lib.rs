@@ -57,6 +57,9 @@ pub enum Task {
     Check {
         suppressions: String,
     },
+    Races {
+        suppressions: String,
+    },
     Trace {
         max_size: Option<u64>,
     },
@@ -67,6 +70,7 @@ impl Task {
         match self {
             Self::Run => Mode::Run,
             Self::Check { .. } => Mode::Check,
+            Self::Races { .. } => Mode::Races,
             Self::Trace { .. } => Mode::Trace,
         }
     }

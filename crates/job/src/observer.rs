@@ -10,7 +10,7 @@ use finding::{JobReport, Occasion, Severity, SitePath, VerdictKind};
 use model::Job;
 use record::folder::{Contents, Entry, Folder, Node, Request, StoredReport};
 use record::node::{self, Mode, ProcessId, Run};
-use record::{Life, Module, Phase, Process};
+use record::{Life, Module, Process};
 use rustc_hash::FxHashSet;
 use symbols::Symbolizer;
 
@@ -108,7 +108,9 @@ impl Observer {
         let mut seen = FxHashSet::default();
         let codes =
             self.contents.processes().map(|process| &process.code).filter(|code| seen.insert(Arc::as_ptr(code)));
-        for module in codes.flat_map(|code| &code.modules) {
+        for module in codes.flat_map(|code| {
+            code.modules.iter().chain(code.observations.iter().flat_map(|observation| &observation.modules))
+        }) {
             if !self.pinned.contains(module) {
                 self.symbols.pin(module);
                 self.pinned.insert(module.clone());
@@ -240,12 +242,30 @@ impl Observer {
             explains_end: hangs || occasion == Occasion::Interrupted,
             report,
             sites: if self.is_traced() { self.site_paths(job) } else { Vec::new() },
+            observations: job.observations(),
         };
         (stored, trouble)
     }
 
     pub fn is_traced(&self) -> bool {
         self.contents.folder.id().is_some_and(|id| Mode::of(id) == Mode::Trace)
+    }
+
+    pub fn seeks_races(&self) -> bool {
+        self.contents.folder.id().is_some_and(|id| Mode::of(id) == Mode::Races)
+    }
+
+    /// The stored report, with what the race detector has found since: it sweeps once more as a process is ended.
+    pub fn with_late_races(&self, job: &Job) -> Option<StoredReport> {
+        let stored = self.contents.reports.get(&job.key).filter(|stored| stored.observations < job.observations())?;
+        let (mut stored, fresh) = (stored.clone(), self.judgement(job, None, Occasion::Interrupted, true).report);
+        let report = &mut stored.report;
+        report.findings.retain(|finding| finding.tells_fate);
+        if report.findings.is_empty() {
+            report.verdict = fresh.verdict;
+        }
+        report.findings.extend(fresh.findings.into_iter().filter(|finding| !finding.tells_fate));
+        Some(StoredReport { observations: job.observations(), ..stored })
     }
 
     /// Those that are stored come first: the program may have been rebuilt since.
@@ -294,7 +314,7 @@ pub fn last_occasion(job: &Job) -> Occasion {
 }
 
 pub fn has_finalized(job: &Job) -> bool {
-    job.ranks.iter().all(|rank| rank.as_ref().is_some_and(|process| process.recording.phase == Phase::Finalized))
+    job.ranks.iter().all(|rank| rank.as_deref().is_some_and(Process::has_finished))
 }
 
 pub fn is_noteworthy(report: &JobReport) -> bool {

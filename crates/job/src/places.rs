@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use record::folder::{Folder, Manifest};
-use record::node::make_private_folder;
+use record::node::{Mode, make_private_folder};
 
 use crate::Voice;
 
@@ -19,6 +19,7 @@ const CLEAN_RUNS_KEPT: usize = 5;
 /// An attempt that has just begun is among this many of the newest.
 const RECENT_ATTEMPTS: usize = 256;
 const PROBE_STEM: &str = "libmpiscope_probe";
+const DETECTOR_STEM: &str = "libmpiscope_race";
 
 /// The user's cache folder, which the other nodes of a cluster usually see too.
 fn cache() -> io::Result<PathBuf> {
@@ -169,18 +170,35 @@ pub(crate) fn shell_word(word: &OsStr) -> Vec<u8> {
 #[derive(Clone, Copy)]
 pub struct Probe {
     pub bytes: &'static [u8],
+    /// The race detector's library; empty on an architecture that it does not know.
+    pub detector: &'static [u8],
+    /// Of both.
     pub hash: &'static str,
 }
 
 impl Probe {
+    /// Unpacks the libraries that a mode needs, and lists them as `LD_PRELOAD` does.
+    pub(crate) fn preloads(self, mode: Mode, run_folder: &Path) -> Result<PathBuf> {
+        let mut list = self.unpack(Some(run_folder))?.into_os_string();
+        if mode == Mode::Races {
+            list.push(":");
+            list.push(self.unpack_library(DETECTOR_STEM, self.detector, Some(run_folder))?);
+        }
+        Ok(list.into())
+    }
+
     /// Puts it where the loader will take it. A preload that fails only warns, so this checks first.
     pub fn unpack(self, run_folder: Option<&Path>) -> Result<PathBuf> {
+        self.unpack_library(PROBE_STEM, self.bytes, run_folder)
+    }
+
+    fn unpack_library(self, stem: &str, bytes: &[u8], run_folder: Option<&Path>) -> Result<PathBuf> {
         let beside_runs = || private_in(run_folder.and_then(Path::parent).ok_or(ErrorKind::NotFound)?, ".probe");
         let places: [(&str, &dyn Fn() -> io::Result<PathBuf>); 3] =
             [("the cache folder", &cache), ("the run folder", &beside_runs), ("the temporary folder", &temporary)];
         let mut failures = Vec::new();
         for (name, place) in places {
-            match place().and_then(|folder| self.unpack_in(&folder)) {
+            match place().and_then(|folder| self.unpack_in(&folder, stem, bytes)) {
                 Ok(path) => return Ok(path),
                 Err(error) => failures.push(format!("{name}: {error}")),
             }
@@ -191,16 +209,15 @@ impl Probe {
         )
     }
 
-    fn unpack_in(self, folder: &Path) -> io::Result<PathBuf> {
-        let path = folder.join(format!("{PROBE_STEM}-{}.so", self.hash));
+    fn unpack_in(self, folder: &Path, stem: &str, bytes: &[u8]) -> io::Result<PathBuf> {
+        let path = folder.join(format!("{stem}-{}.so", self.hash));
         if path.as_os_str().as_bytes().iter().any(|byte| b" :$".contains(byte)) {
             return Err(io::Error::other("LD_PRELOAD cannot name a path with a space, a colon or a dollar sign"));
         }
-        if !fs::read(&path).is_ok_and(|found| found == self.bytes) {
+        if !fs::read(&path).is_ok_and(|found| found == bytes) {
             let draft = path.with_extension(format!("{:x}", crate::unique_id()));
             let create = File::options().write(true).create_new(true).mode(0o700).open(&draft);
-            let written =
-                create.and_then(|mut file| file.write_all(self.bytes)).and_then(|()| fs::rename(&draft, &path));
+            let written = create.and_then(|mut file| file.write_all(bytes)).and_then(|()| fs::rename(&draft, &path));
             written.inspect_err(|_| drop(fs::remove_file(&draft)))?;
         }
         check_executable(&File::open(&path)?).map(|()| path)
@@ -223,7 +240,10 @@ fn check_executable(file: &File) -> io::Result<()> {
 pub(crate) fn preload_list(probe: &Path, users: Option<OsString>) -> OsString {
     let users = users.unwrap_or_default();
     let is_probe = |entry: &[u8]| {
-        entry.rsplit(|&byte| byte == b'/').next().is_some_and(|name| name.starts_with(PROBE_STEM.as_bytes()))
+        entry
+            .rsplit(|&byte| byte == b'/')
+            .next()
+            .is_some_and(|name| [PROBE_STEM, DETECTOR_STEM].iter().any(|stem| name.starts_with(stem.as_bytes())))
     };
     let users =
         users.as_bytes().split(|byte| b" :".contains(byte)).filter(|entry| !entry.is_empty() && !is_probe(entry));
@@ -255,8 +275,9 @@ mod tests {
 
     #[test]
     fn a_damaged_probe_is_unpacked_again() {
-        let (folder, probe) = (tempfile::tempdir().unwrap(), Probe { bytes: b"library", hash: "1" });
-        fs::write(probe.unpack_in(folder.path()).unwrap(), "lib").unwrap();
-        assert_eq!(fs::read(probe.unpack_in(folder.path()).unwrap()).unwrap(), probe.bytes);
+        let (folder, probe) = (tempfile::tempdir().unwrap(), Probe { bytes: b"library", detector: b"", hash: "1" });
+        let unpack = || probe.unpack_in(folder.path(), PROBE_STEM, probe.bytes).unwrap();
+        fs::write(unpack(), "lib").unwrap();
+        assert_eq!(fs::read(unpack()).unwrap(), probe.bytes);
     }
 }

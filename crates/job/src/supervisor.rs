@@ -47,7 +47,7 @@ pub(crate) fn run_as(role: Role, id: String, settings: Settings, voice: Voice) -
         started: node::now(),
         coordinator_node: if only_submits { String::new() } else { node::name().to_owned() },
         coordinator: me,
-        suppressions: if let Task::Check { suppressions } = &settings.task {
+        suppressions: if let Task::Check { suppressions } | Task::Races { suppressions } = &settings.task {
             suppressions.clone()
         } else {
             String::new()
@@ -67,7 +67,7 @@ pub(crate) fn run_as(role: Role, id: String, settings: Settings, voice: Voice) -
     let folder = places::new_attempt(settings.out.as_deref(), manifest, voice)?;
     let started = (|| {
         if let Some(folder) = &folder {
-            let probe = settings.probe.unpack(Some(&folder.path))?;
+            let probe = settings.probe.preloads(settings.task.mode(), &folder.path)?;
             let run = Run { folder: folder.path.clone(), id, exe, origin: node::name().to_owned() };
             launchers::enlist(&mut command, &run, &probe);
             if role == Role::Wrapper {

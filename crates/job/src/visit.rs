@@ -34,7 +34,8 @@ pub struct LiveJob {
     /// Its place among the run's jobs, from 1.
     pub number: usize,
     pub program: String,
-    pub ranks: usize,
+    /// `None` without MPI.
+    pub ranks: Option<usize>,
     key: String,
 }
 
@@ -123,7 +124,7 @@ impl Visit {
         let describe = |(number, job): (usize, &Arc<Job>)| {
             let executable = job.processes().next().map_or("", |process| &process.identity.executable);
             let program = executable.rsplit('/').next().unwrap_or_default().to_owned();
-            LiveJob { number, program, ranks: job.ranks.len(), key: job.key.clone() }
+            LiveJob { number, program, ranks: (!job.is_without_mpi()).then_some(job.ranks.len()), key: job.key.clone() }
         };
         (1..).zip(&self.observer.jobs).filter(|(_, job)| self.observer.still_runs(job)).map(describe).collect()
     }
@@ -140,6 +141,10 @@ impl Visit {
 
     pub fn is_traced(&self) -> bool {
         self.observer.is_traced()
+    }
+
+    pub fn seeks_races(&self) -> bool {
+        self.observer.seeks_races()
     }
 
     pub fn calls_by_job(&self) -> Vec<u64> {
@@ -176,11 +181,16 @@ impl Visit {
             } else if is_running(job) {
                 // Without a coordinator, nobody withdraws a suspicion that no longer holds.
                 let stands = |stored: &StoredReport| is_watched || stored.report.occasion == Occasion::Interrupted;
-                if !reports.get(&job.key).is_some_and(stands) {
+                let is_current = |stored: &StoredReport| stored.observations >= job.observations();
+                if !reports.get(&job.key).is_some_and(|stored| stands(stored) && is_current(stored)) {
                     reports.insert(job.key.clone(), self.judge_running(job, Occasion::Live));
                 }
             } else if !reports.contains_key(&job.key) || !self.observer.is_concluded(job) {
                 reports.insert(job.key.clone(), self.observer.judge(job, None, last_occasion(job)).0);
+            } else if let Some(amended) =
+                self.observer.opens_files().then(|| self.observer.with_late_races(job)).flatten()
+            {
+                reports.insert(job.key.clone(), amended);
             }
         }
         let mut reports: Vec<StoredReport> = reports.into_values().collect();
@@ -222,6 +232,7 @@ impl Visit {
             command: self.folder().manifest.iter().flat_map(|manifest| manifest.command.clone()).collect(),
             jobs: reports.into_iter().map(|stored| stored.report).collect(),
             findings: missing.into_iter().map(analysis::missing_data).collect(),
+            seeks_races: self.seeks_races(),
         }
     }
 

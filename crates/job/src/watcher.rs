@@ -18,10 +18,14 @@ use crate::{Exit, Voice, agent};
 const POLL: Duration = Duration::from_millis(50);
 
 /// The watcher holds a lock on the rank's segment, so that a new agent does not start a second one.
-pub(crate) fn start(run: &Run, segment: &Path, first_rank: ProcessId, launch: &str) -> io::Result<()> {
-    let Some(lock) = Lock::try_on(segment)? else { return Ok(()) };
+/// A process without MPI gives no `segment`: the lock is kept for the watcher of the job that it may yet lead.
+pub(crate) fn start(run: &Run, segment: Option<&Path>, first_rank: ProcessId, launch: &str) -> io::Result<()> {
     let mut command = Command::new(&run.exe);
-    command.stdin(lock.0);
+    match segment.map(Lock::try_on).transpose()? {
+        Some(Some(lock)) => command.stdin(lock.0),
+        Some(None) => return Ok(()),
+        None => command.stdin(Stdio::null()),
+    };
     command.args(["watch", "--", &first_rank.pid.to_string(), launch]);
     let mut watcher = command.stderr(agent::home::stderr_of(first_rank).map_or(Stdio::null(), Stdio::from)).spawn()?;
     std::thread::Builder::new().spawn(move || watcher.wait()).map(drop)

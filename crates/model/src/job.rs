@@ -68,6 +68,16 @@ impl Job {
         self.processes().map(|process| process.recording.calls).fold(0, u64::saturating_add)
     }
 
+    /// A process that `races` records for its threads alone.
+    pub fn is_without_mpi(&self) -> bool {
+        self.processes().next().is_some_and(|process| process.identity.without_mpi)
+    }
+
+    /// How many the race detector has made.
+    pub fn observations(&self) -> u64 {
+        self.processes().map(|process| process.code.observations.len() as u64).sum()
+    }
+
     pub fn known(&self) -> impl Iterator<Item = (Rank, &Process)> {
         (0..).zip(&self.ranks).filter_map(|(rank, process)| Some((rank, process.as_deref()?)))
     }

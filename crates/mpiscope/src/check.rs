@@ -1,11 +1,11 @@
-//! `mpiscope check`.
+//! `mpiscope check` and `mpiscope races`.
 
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use analysis::Suppressions;
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::Args;
 use job::Task;
 
@@ -18,7 +18,7 @@ const LARGEST_SUPPRESSION_FILE: u64 = 4 << 20;
 pub struct Flags {
     /// Leave out the findings that this file's rules cover; `mpiscope report --format baseline` writes such rules
     #[arg(long, value_name = "FILE", value_hint = clap::ValueHint::FilePath)]
-    suppress: Vec<PathBuf>,
+    pub suppress: Vec<PathBuf>,
 }
 
 fn read_rules(path: &Path) -> Result<String, String> {
@@ -32,8 +32,21 @@ fn read_rules(path: &Path) -> Result<String, String> {
 
 impl Flags {
     pub fn task(&self) -> Result<Task> {
+        Ok(Task::Check { suppressions: self.suppressions()? })
+    }
+
+    pub fn races_task(&self) -> Result<Task> {
+        ensure!(
+            !crate::run::PROBE.detector.is_empty(),
+            "`races` rewrites x86-64 code, and this machine is {}; `run`, `check` and `trace` work here",
+            std::env::consts::ARCH
+        );
+        Ok(Task::Races { suppressions: self.suppressions()? })
+    }
+
+    fn suppressions(&self) -> Result<String> {
         let read =
             |path: &PathBuf| read_rules(path).map_err(|fault| Usage(format!("cannot use {}: {fault}", path.display())));
-        Ok(Task::Check { suppressions: self.suppress.iter().map(read).collect::<Result<_, _>>()? })
+        Ok(self.suppress.iter().map(read).collect::<Result<_, _>>()?)
     }
 }

@@ -30,7 +30,7 @@ enum Format {
     Junit,
     /// For a browser: one page, with the wait-for graph
     Html,
-    /// For `check --suppress`: accepts the findings of this run
+    /// For `--suppress` of check and races: accepts the findings of this run
     Baseline,
 }
 

@@ -44,6 +44,13 @@ enum Command {
         #[command(flatten)]
         job: run::Arguments,
     },
+    /// As check, and also find data races and lock faults among threads; MPI is optional
+    Races {
+        #[command(flatten)]
+        flags: check::Flags,
+        #[command(flatten)]
+        job: run::Arguments,
+    },
     /// As run, and also record every MPI call with its times
     Trace {
         #[command(flatten)]
@@ -112,6 +119,7 @@ fn main() -> ExitCode {
     let result = match CommandLine::parse().command {
         Command::Run(arguments) => run::run(arguments, job::Task::Run),
         Command::Check { flags, job } => flags.task().and_then(|task| run::run(job, task)),
+        Command::Races { flags, job } => flags.races_task().and_then(|task| run::run(job, task)),
         Command::Trace { flags, job } => run::run(job, flags.task()),
         Command::Exec(arguments) => run::exec(arguments),
         Command::Report(arguments) => visit::report(arguments).map(done),

@@ -14,6 +14,7 @@ use crate::{check, output, trace};
 
 pub const PROBE: Probe = Probe {
     bytes: include_bytes!(concat!(env!("OUT_DIR"), "/libmpiscope_probe.so")),
+    detector: include_bytes!(concat!(env!("OUT_DIR"), "/libmpiscope_race.so")),
     hash: env!("MPISCOPE_PROBE_HASH"),
 };
 
@@ -64,11 +65,14 @@ pub fn run(arguments: Arguments, task: Task) -> Result<ExitCode> {
 }
 
 #[derive(Args)]
-#[command(mut_arg("suppress", |flag| flag.requires("check")), mut_arg("max_size", |flag| flag.requires("trace")))]
+#[command(mut_arg("suppress", |flag| flag.requires("checking")), mut_arg("max_size", |flag| flag.requires("trace")))]
 pub struct ExecArguments {
     /// Also check every MPI call, as `mpiscope check` does
-    #[arg(long, conflicts_with = "trace")]
+    #[arg(long, group = "checking", conflicts_with = "trace")]
     check: bool,
+    /// Also find data races and lock faults, as `mpiscope races` does
+    #[arg(long, group = "checking", conflicts_with = "trace")]
+    races: bool,
     #[command(flatten)]
     check_flags: check::Flags,
     /// Also record every MPI call, as `mpiscope trace` does
@@ -84,6 +88,7 @@ pub fn exec(arguments: ExecArguments) -> Result<ExitCode> {
     let task = match (arguments.check, arguments.trace) {
         (true, _) => arguments.check_flags.task()?,
         (_, true) => arguments.trace_flags.task(),
+        _ if arguments.races => arguments.check_flags.races_task()?,
         _ => Task::Run,
     };
     start(arguments.rank, task, job::exec)

@@ -5,7 +5,6 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use clap::Args;
-use finding::counted;
 use job::{Visit, places};
 use record::folder::FolderKind;
 use report::Detail;
@@ -67,14 +66,14 @@ fn view(visit: &Visit, detail: Detail) -> String {
     let jobs = visit.live_jobs();
     for job in &jobs {
         let report = visit.live_report(job);
-        let (ranks, calls) = (counted(job.ranks as u64, "rank"), counted(report.calls, "MPI call"));
-        text +=
-            &format!("\njob {}: {}, {ranks}, {calls}\n{}", job.number, job.program, report::job_text(&report, detail));
+        let extent = if report.without_mpi { String::new() } else { format!(", {}", finding::extent([&report])) };
+        text += &format!("\njob {}: {}{extent}\n{}", job.number, job.program, report::job_text(&report, detail));
     }
     if !is_live(visit) {
         text += &format!("\n{}", report::text(&visit.report(), detail));
     } else if jobs.is_empty() {
-        text += "no MPI job is running at the moment\n";
+        let job = if visit.seeks_races() { "program with threads or MPI" } else { "MPI job" };
+        text += &format!("no {job} is running at the moment\n");
     }
     text
 }

@@ -122,6 +122,6 @@ pub fn stop(arguments: StopArguments) -> Result<()> {
 }
 
 fn choice(attempt: &Path, job: &LiveJob) -> String {
-    let ranks = counted(job.ranks as u64, "rank");
-    format!("  mpiscope stop {} --job {}    # {}, {ranks}", places::for_shell(attempt), job.number, job.program)
+    let ranks = job.ranks.map(|ranks| format!(", {}", counted(ranks as u64, "rank"))).unwrap_or_default();
+    format!("  mpiscope stop {} --job {}    # {}{ranks}", places::for_shell(attempt), job.number, job.program)
 }

@@ -5,6 +5,7 @@ use std::ffi::CStr;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use crate::check::memory::heap;
+use crate::races;
 
 /// The names by which programs ask whether an MPI is loaded at all. The others must stay exported
 /// until one is, so that it binds to them; these are only counted, so little is lost if it does not.
@@ -22,6 +23,7 @@ extern "C" fn at_load() {
     SEARCHING.store(true, Ordering::Relaxed);
     hide();
     heap::begin();
+    races::catch_up();
 }
 
 /// The C library's start-up code in each module calls this hook for profilers, if it exists: after
@@ -30,6 +32,7 @@ extern "C" fn at_load() {
 extern "C" fn __gmon_start__() {
     hide();
     heap::catch_up();
+    races::catch_up();
 }
 
 /// Catches up with the modules that have been loaded.

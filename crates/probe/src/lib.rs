@@ -1,7 +1,7 @@
 //! The library that ranks preload. It records every MPI call in shared memory, before making it.
 //!
 //! It runs inside other people's programs, and in every shell and launcher on the way to them, so:
-//! it records nothing until MPI starts; it links no MPI; it never sends a message, waits for the agent
+//! it records nothing until MPI starts, or under `races` a thread; it links no MPI; it never sends a message, waits for the agent
 //! or follows a handle that MPI has not accepted; and when it fails it stops recording and keeps
 //! forwarding.
 
@@ -13,7 +13,9 @@ mod hooks;
 mod library;
 mod lifecycle;
 mod loader;
+mod races;
 mod recorder;
+mod shared;
 mod thread;
 mod visit;
 

@@ -1,23 +1,19 @@
 //! Starting the probe, and the calls that begin and end a process's use of MPI.
 
 use std::cell::UnsafeCell;
-use std::fs::File;
 use std::mem::MaybeUninit;
-use std::os::fd::{AsRawFd, FromRawFd, IntoRawFd};
-use std::os::unix::fs::MetadataExt;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, Once, PoisonError};
 use std::time::SystemTime;
 
-use record::node::{Mode, Run};
-use record::segment::{self, BridgeSlot, Mapping, OperationSlot, ScopeSlot, Segment};
-use record::trace::{Clock, Pages, Role};
-use record::{BridgeKind, Identity, Launch, Phase, Place, ScopeKind, Wait};
+use record::segment::{BridgeSlot, OperationSlot, ScopeSlot, Segment};
+use record::trace::{Pages, Role};
+use record::{BridgeKind, Identity, Phase, Place, ScopeKind, Wait};
 
 use crate::library::{Group, Mpi, Shape};
 use crate::recorder::{Call, Recorder, combine, hash_bytes};
 use crate::visit::{EARLY_QUERIES, Hook};
-use crate::{check, thread};
+use crate::{check, shared, thread};
 
 pub struct Probe {
     pub mpi: Mpi,
@@ -84,23 +80,17 @@ pub fn start() {
 
 fn set_up() -> Result<(), String> {
     let mpi = Mpi::detect()?;
-    let no_room = |error| format!("it has no room for its recording: {error}");
-    let size = segment::size(Run::from_environment().map_or(Mode::Run, Run::mode));
-    let Some(pending) = record::node::create_segment(size).map_err(no_room)? else { return Ok(()) };
-    let mapping: &'static Mapping = Box::leak(Box::new(Mapping::new(pending.file()).map_err(no_room)?));
-    let (segment, annex, pages) = (mapping.segment(), mapping.annex(), mapping.pages());
-    pages.inspect(|pages| pages.begin(Clock::best()));
+    let Some(shared) = shared::open(|| as_rank(shared::identity(), &mpi))? else { return Ok(()) };
+    let (segment, annex, pages) = (shared.mapping.segment(), shared.mapping.annex(), shared.mapping.pages());
+    let mut identity = shared.identity.clone();
+    if identity.without_mpi {
+        identity = as_rank(identity, &mpi);
+        segment.identity.write(&identity);
+        stacks::unwatch_signals();
+    }
     check::set_up(&mpi, segment, annex);
-    let identity = identify(&mpi);
-    segment.identity.write(&identity);
-    segment
-        .lifeline
-        .iter()
-        .zip(lifeline().unwrap_or_default())
-        .for_each(|(room, number)| room.store(number, Ordering::Relaxed));
     segment.other_queries.store(EARLY_QUERIES.load(Ordering::Relaxed), Ordering::Relaxed);
     *standing() = Some(Standing { identity, ..Standing::default() });
-    pending.publish().map_err(|error| format!("its recording cannot be handed to the agent: {error}"))?;
 
     // SAFETY: this is the only recorder, so it alone writes the tables.
     let recorder = UnsafeCell::new(unsafe { Recorder::new(segment, pages) });
@@ -108,59 +98,22 @@ fn set_up() -> Result<(), String> {
     let (is_plain, is_plainly_traced) = (!python && annex.is_none() && pages.is_none(), !python && pages.is_some());
     // SAFETY: this runs once, and nothing reads the probe before `IS_SET_UP` says so.
     unsafe { PROBE = MaybeUninit::new(Probe { mpi, segment, pages, python, is_plain, is_plainly_traced, recorder }) };
-    // SAFETY: both handlers are functions of the probe, which is never unloaded.
-    unsafe {
-        libc::pthread_atfork(None, None, Some(forked));
-        libc::atexit(exiting);
-    }
-    stacks::start_observer(&segment.mailbox);
+    shared.start_observer();
     thread::take_ownership();
     IS_SET_UP.store(true, Ordering::Release);
     Ok(())
 }
 
-/// Hydra kills a job as soon as one rank's connection to it closes, and another rank may then finish dying first.
-/// The kernel closes higher descriptors first, so this pipe shows the agent the true order.
-fn lifeline() -> Option<[u64; 2]> {
-    let connection: i32 = std::env::var("PMI_FD").ok()?.parse().ok()?;
-    let (_, writer) = std::io::pipe().ok()?;
-    // SAFETY: the pipe is open, and its copy has no other owner.
-    let line = unsafe {
-        let copy = libc::fcntl(writer.as_raw_fd(), libc::F_DUPFD_CLOEXEC, connection.saturating_add(1));
-        (copy >= 0).then(|| File::from_raw_fd(copy))?
-    };
-    let inode = line.metadata().ok()?.ino();
-    Some([line.into_raw_fd() as u64, inode])
-}
-
 /// The child shares the segment, which must keep describing its parent.
-extern "C" fn forked() {
+pub extern "C" fn forked() {
     thread::stop_recording();
     IS_SET_UP.store(false, Ordering::Relaxed);
     stacks::forked_child();
 }
 
-extern "C" fn exiting() {
-    if probe().is_some() {
-        record::node::ensure_agent();
-    }
-}
-
-fn identify(mpi: &Mpi) -> Identity {
-    let pid = std::process::id();
-    let host = std::fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default().trim().to_owned();
-    let start_ticks = record::node::ProcessId::current().map_or(0, |id| id.start_ticks);
-    let alone = || Launch { job: format!("{host}:{pid}:{start_ticks}"), ..Launch::default() };
-    Identity {
-        launch: record::node::launch().unwrap_or_else(alone),
-        executable: std::env::current_exe().unwrap_or_default().to_string_lossy().into_owned(),
-        library: mpi.library.clone(),
-        init_entered: now(),
-        host,
-        pid,
-        start_ticks,
-        ..Identity::default()
-    }
+fn as_rank(alone: Identity, mpi: &Mpi) -> Identity {
+    let launch = record::node::launch().unwrap_or(alone.launch);
+    Identity { launch, library: mpi.library.clone(), without_mpi: false, ..alone }
 }
 
 fn allowed_cpus() -> Vec<u32> {

@@ -21,13 +21,14 @@ pub fn variable(symbol: &CStr) -> Option<NonNull<c_void>> {
     look_up(libc::RTLD_DEFAULT, symbol).or_else(|| in_local_modules(symbol))
 }
 
-/// Whether an address lies in a module of this owner. Wrappers ask at every call, so not through
+/// Whether a return address lies in a module of this owner. Wrappers ask at every call, so not through
 /// `dladdr`, which reads all of a module's symbols.
 #[inline]
 pub fn is_in(wanted: Owner, address: usize) -> bool {
     /// The bits within a page hold the owner, plus one.
     const WITHIN_PAGE: usize = 0xfff;
     static PAGES: [AtomicUsize; 1024] = [const { AtomicUsize::new(0) }; 1024];
+    let address = stacks::rewritten::original_return(address);
     let (page, recent) = (address & !WITHIN_PAGE, &PAGES[address / (WITHIN_PAGE + 1) % PAGES.len()]);
     let mut known = recent.load(Ordering::Relaxed);
     if known & !WITHIN_PAGE != page {
@@ -48,9 +49,10 @@ fn owner_at(address: usize) -> Owner {
     IMAGES.try_lock().map_or_else(|_| find(&mut Images::default()), |mut images| find(&mut images))
 }
 
-/// The exported function that holds an address; empty if there is none.
+/// The exported function that holds a return address; empty if there is none.
 pub fn symbol_name(address: usize) -> String {
-    let found = describe(address as *const c_void).filter(|found| !found.dli_sname.is_null());
+    let found = describe(stacks::rewritten::original_return(address) as *const c_void)
+        .filter(|found| !found.dli_sname.is_null());
     // SAFETY: `dladdr` gives a C string that lives as long as the module.
     found.map_or_else(String::new, |found| unsafe { CStr::from_ptr(found.dli_sname) }.to_string_lossy().into_owned())
 }

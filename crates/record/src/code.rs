@@ -51,6 +51,9 @@ pub struct Code {
     /// Under `check`: the memory that the sites have used.
     #[serde(default)]
     pub sightings: Vec<crate::memory::Sighting>,
+    /// Under `races`: what the detector has found.
+    #[serde(default)]
+    pub observations: Vec<crate::races::Observation>,
 }
 
 /// What the kernel says a thread is doing.

@@ -8,6 +8,9 @@ use serde::de::DeserializeOwned;
 
 use crate::{Ending, Stacks};
 
+/// The name of the thread that answers.
+pub const OBSERVER_THREAD: &str = "mpiscope-stacks";
+
 #[repr(C)]
 pub struct Mailbox {
     /// A futex. The agent adds one and wakes it to ask for stacks.

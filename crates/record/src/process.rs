@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Code, Ending, Recording, Stacks};
+use crate::races::{Blocked, Event};
+use crate::{Cause, Code, Ending, Module, Phase, Recording, Stacks};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Process {
@@ -18,6 +19,22 @@ pub struct Process {
     pub ending: Option<Ending>,
 }
 
+impl Process {
+    /// It has finalized MPI; or, without MPI, called `exit`.
+    pub fn has_finished(&self) -> bool {
+        let has_exited = self.ending.as_ref().is_some_and(|ending| matches!(ending.cause, Cause::Exit { .. }));
+        self.recording.phase == Phase::Finalized || self.identity.without_mpi && has_exited
+    }
+
+    /// The first cycle of threads that the race detector has seen to wait for each other, and its modules.
+    pub fn thread_deadlock(&self) -> Option<(&[Blocked], &[Module])> {
+        self.code.observations.iter().find_map(|observation| match &observation.event {
+            Event::Deadlock(cycle) => Some((cycle.as_slice(), observation.modules.as_slice())),
+            _ => None,
+        })
+    }
+}
+
 /// Who a process is. The probe writes it before `MPI_Init`, and again after.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Identity {
@@ -25,7 +42,7 @@ pub struct Identity {
     pub pid: u32,
     /// Field 22 of `/proc/PID/stat`, which tells this process from a later one with its id.
     pub start_ticks: u64,
-    /// When it entered `MPI_Init`: nanoseconds since 1970, by the node's clock.
+    /// When it entered `MPI_Init`, or under `races` started a thread before that: nanoseconds since 1970, by the node's clock.
     pub init_entered: u64,
     /// When `MPI_Init` returned, or 0.
     pub init_returned: u64,
@@ -39,6 +56,9 @@ pub struct Identity {
     pub cpus: Vec<u32>,
     /// It has begun a session, so it may use MPI again after finalizing.
     pub sessions: bool,
+    /// Under `races`: it has started threads, and not MPI so far. It is then a job of its own.
+    #[serde(default)]
+    pub without_mpi: bool,
 }
 
 /// Names a process in its call log and its trace.

@@ -76,6 +76,7 @@ coded_enum! {
         Sites,
         Faults,
         Sightings,
+        Observations,
     }
 }
 

@@ -15,7 +15,8 @@ pub fn junit(run: &RunReport, detail: Detail) -> String {
     let mut report = Report::new(TOOL);
     let mut names = Names::default();
     for job in &run.jobs {
-        let name = names.unique(&format!("{} ({})", job.program, counted(job.ranks.into(), "rank")));
+        let size = if job.without_mpi { String::new() } else { format!(" ({})", counted(job.ranks.into(), "rank")) };
+        let name = names.unique(&format!("{}{size}", job.program));
         let explains_verdict = usize::from(job.verdict.kind != VerdictKind::None);
         let further = job.findings.iter().skip(explains_verdict).map(finding_case);
         report.add_test_suite(suite(&name, [job_case(job, detail)].into_iter().chain(further)));
@@ -23,7 +24,7 @@ pub fn junit(run: &RunReport, detail: Detail) -> String {
     // A run that saw nothing must not read as a pass.
     let nothing = run.jobs.is_empty().then(|| {
         let mut status = TestCaseStatus::skipped();
-        status.set_message("no MPI job was recorded");
+        status.set_message(run.without_jobs());
         TestCase::new("verdict", status)
     });
     if nothing.is_some() || !run.findings.is_empty() {

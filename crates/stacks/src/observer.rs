@@ -14,12 +14,18 @@ use crate::look::{self, Looker, Waiter, task};
 use crate::{images, os};
 
 /// Threads that the observer starts inherit it, and no look lists a thread of this name.
-pub const THREAD_NAME: &str = "mpiscope-stacks";
+pub const THREAD_NAME: &str = record::mailbox::OBSERVER_THREAD;
 /// It also has to do for the program's exit handlers, if the observer is the last thread.
 const STACK_BYTES: usize = 1 << 20;
 /// How long the end of the process is put off for the sake of its stacks.
 pub const LONGEST_DELAY: Duration = Duration::from_millis(500);
+/// The same for the race detector's last sweep. A signal may have stopped a thread that holds what the sweep needs.
+const LONGEST_SWEEP_AT_SIGNAL: Duration = Duration::from_secs(3);
+const LONGEST_SWEEP_AT_EXIT: Duration = Duration::from_secs(120);
+/// A sweep reads debug information, whose parsers recurse.
+const SWEEP_STACK_BYTES: usize = 16 << 20;
 
+static SWEEP: OnceLock<extern "C" fn()> = OnceLock::new();
 static MAILBOX: OnceLock<&'static Mailbox> = OnceLock::new();
 /// The process that the mailbox belongs to, or 0.
 static OWNER: AtomicU32 = AtomicU32::new(0);
@@ -33,7 +39,21 @@ static WISHES_GRANTED: AtomicU32 = AtomicU32::new(0);
 pub struct LastWish {
     pub cause: Cause,
     pub at: u64,
-    pub waiter: Waiter,
+    /// `None` if no stack is wanted.
+    pub waiter: Option<Waiter>,
+}
+
+/// Has the observer call `sweep` in each round, before each look and as the process ends. It comes before [`start`].
+pub fn sweep_with(sweep: extern "C" fn()) {
+    let _ = SWEEP.set(sweep);
+}
+
+pub fn sweeps() -> bool {
+    SWEEP.get().is_some()
+}
+
+fn sweep() {
+    SWEEP.get().inspect(|sweep| sweep());
 }
 
 pub fn start(mailbox: &'static Mailbox) {
@@ -43,7 +63,8 @@ pub fn start(mailbox: &'static Mailbox) {
     OWNER.store(process::id(), Release);
     // Thread-local variables come out of the stack, and Fortran's can be huge.
     let thread_local_bytes: usize = images::in_load_order().iter().map(|image| image.thread_local_bytes).sum();
-    let builder = thread::Builder::new().name(THREAD_NAME.to_owned()).stack_size(STACK_BYTES + thread_local_bytes);
+    let own_bytes = if sweeps() { SWEEP_STACK_BYTES } else { STACK_BYTES };
+    let builder = thread::Builder::new().name(THREAD_NAME.to_owned()).stack_size(own_bytes + thread_local_bytes);
     RUNNING.store(os::with_signals_blocked(|| builder.spawn(|| serve(mailbox))).is_ok(), Release);
 }
 
@@ -68,8 +89,13 @@ pub fn end_is_expected() -> bool {
 /// the caller may have crashed inside `malloc`, or have no stack left.
 pub fn ask_for_ending(mailbox: &Mailbox, wish: LastWish) {
     let (start, granted) = (Instant::now(), WISHES_GRANTED.load(Acquire));
+    let patience = match wish.cause {
+        _ if !sweeps() => LONGEST_DELAY,
+        Cause::Signal { .. } => LONGEST_SWEEP_AT_SIGNAL,
+        Cause::Exit { .. } => LONGEST_SWEEP_AT_EXIT,
+    };
     let mut wish = Some(wish);
-    while RUNNING.load(Acquire) && start.elapsed() < LONGEST_DELAY {
+    while RUNNING.load(Acquire) && start.elapsed() < patience {
         if wish.is_some()
             && let Ok(mut slot) = LAST_WISH.try_lock()
         {
@@ -104,6 +130,7 @@ fn serve(mailbox: &Mailbox) {
             WISHES_GRANTED.fetch_add(1, Release);
             os::wake(&WISHES_GRANTED);
         } else if ticket != answered {
+            sweep();
             if guarded(&mut |looker| write_stacks(mailbox, looker)) {
                 mailbox.answered.store(ticket, Release);
                 os::wake(&mailbox.answered);
@@ -111,11 +138,17 @@ fn serve(mailbox: &Mailbox) {
             answered = ticket;
         } else if task::caller_is_last() {
             // After `pthread_exit` from `main`, the last thread to return ends the process.
+            sweep();
             RUNNING.store(false, Release);
             return;
         } else {
             keeper.check();
-            os::wait(&mailbox.asked, ticket, Duration::from_millis(if end_is_expected() { 50 } else { 500 }));
+            let round = Duration::from_millis(if end_is_expected() && !sweeps() { 50 } else { 500 });
+            os::wait(&mailbox.asked, ticket, round);
+            // A request or a last wish brings its own sweep.
+            if sweeps() && mailbox.asked.load(Acquire) == ticket && LAST_WISH.lock().is_ok_and(|wish| wish.is_none()) {
+                sweep();
+            }
         }
     }
 }
@@ -130,8 +163,10 @@ fn write_stacks(mailbox: &Mailbox, looker: &mut Looker) {
 /// It writes after each step, as the launcher may kill the process at any moment.
 fn write_ending(mailbox: &Mailbox, looker: &mut Looker, wish: LastWish) {
     let write = |ending: &mut Ending| while !mailbox.ending.write(ending) && look::shrink(&mut ending.stacks) {};
-    let mut ending = Ending { cause: wish.cause, at: wish.at, stacks: looker.at_waiter(wish.waiter) };
+    let Some(waiter) = wish.waiter else { return sweep() };
+    let mut ending = Ending { cause: wish.cause, at: wish.at, stacks: looker.at_waiter(waiter) };
     write(&mut ending);
+    sweep();
     let Cause::Signal { number, .. } = wish.cause else { return };
     looker.at_others(&mut ending.stacks, Duration::ZERO);
     write(&mut ending);

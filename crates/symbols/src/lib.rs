@@ -36,6 +36,29 @@ pub fn program_defines(path: &Path, function: &str) -> bool {
     elf::Elf::open(path).and_then(|elf| elf.parsed(defines)).unwrap_or(false)
 }
 
+pub enum Linking {
+    Dynamic,
+    Static,
+    /// For another architecture than x86-64.
+    Foreign,
+}
+
+/// `None` for a file that is no program, such as a script or a library.
+pub fn linking(path: &Path) -> Option<Linking> {
+    let linking = |file: &object::File| {
+        let is_dynamic = file.section_by_name(".interp").is_some();
+        // A static PIE differs from a library in that it has an entry and imports nothing.
+        let is_static = file.sections().next().is_some()
+            && (file.kind() == ObjectKind::Executable || file.entry() != 0 && file.imports().ok()?.next().is_none());
+        match file.architecture() {
+            _ if !is_dynamic && !is_static => None,
+            object::Architecture::X86_64 => Some(if is_dynamic { Linking::Dynamic } else { Linking::Static }),
+            _ => Some(Linking::Foreign),
+        }
+    };
+    elf::Elf::open(path)?.parsed(linking)
+}
+
 #[derive(Default)]
 pub struct Symbolizer {
     cache: Mutex<Cache>,

@@ -22,16 +22,18 @@ pub(super) fn tell(scene: &Scene, failure: Failure, process: &Process, signal: i
     let (rank, signal) = (failure.rank, words::signal(signal));
     let call = process.recording.threads.iter().find(|thread| failure.in_mpi && thread.wait != record::Wait::Outside);
     let inside = call.map(|call| format!(" inside {}", model::procedure(process, call.site))).unwrap_or_default();
-    let mut finding =
-        EXPLANATION.finding(Severity::Warning, &[rank], format!("rank {rank} crashed with {signal}{inside}"));
-    finding.places.extend(scene.whereabouts(&[rank], "the first rank to fail".into()));
+    let (who, is_alone) = (scene.who(&[rank]), scene.job.is_without_mpi());
+    let mut finding = EXPLANATION.finding(Severity::Warning, &[rank], format!("{who} crashed with {signal}{inside}"));
+    let label = if is_alone { "the thread that failed" } else { "the first rank to fail" };
+    finding.places.extend(scene.whereabouts(&[rank], label.into()));
     let next = match call {
         Some(_) => "check that call's buffers, counts and handles, and the buffers of pending requests".into(),
         None if signal == "SIGABRT" => {
-            format!("look above for rank {rank}'s message: a failed assertion, an uncaught exception or a damaged heap")
+            format!("look above for {who}'s message: a failed assertion, an uncaught exception or a damaged heap")
         }
-        None => format!("debug rank {rank} at that line; `-g -fsanitize=address` finds most memory errors"),
+        None => format!("debug {who} at that line; `-g -fsanitize=address` finds most memory errors"),
     };
-    let summary = format!("likely your program: rank {rank} crashed with {signal}{inside}");
+    let who = if is_alone { "it" } else { &who };
+    let summary = format!("likely your program: {who} crashed with {signal}{inside}");
     Story { finding, verdict: likely(VerdictKind::Application, &[rank], summary, next) }
 }

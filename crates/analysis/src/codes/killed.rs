@@ -63,6 +63,11 @@ pub(super) fn tell(scene: &Scene, failure: Failure, process: &Process) -> Story 
             format!("rank {rank} ended inside {procedure}, as it does after an MPI error"),
             "read the library's message above, and check that call's arguments",
         ),
+        (End::Killed { signal }, _) if scene.job.is_without_mpi() => (
+            VerdictKind::Environment,
+            format!("the program was ended from outside, by {}", words::signal(signal)),
+            "look for a time limit",
+        ),
         (End::Killed { signal }, _) => (
             VerdictKind::Environment,
             format!("rank {rank} was the first to be ended from outside, by {}", words::signal(signal)),

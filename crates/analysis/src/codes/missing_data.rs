@@ -3,7 +3,7 @@ use model::Rank;
 use record::Gap;
 
 use super::Explanation;
-use crate::diagnosis::Cause;
+use crate::diagnosis::{Cause, End, failure};
 use crate::scene::{Scene, words};
 
 pub const EXPLANATION: Explanation = Explanation {
@@ -45,14 +45,22 @@ pub(super) fn findings(scene: &Scene, cause: Option<&Cause>) -> Vec<Finding> {
             Gap::Threads => "more threads called MPI than the recording holds, or one left a call without returning",
             Gap::Faults => "more calls were faulty than the recording holds",
             Gap::Sites => "MPI was called from more places than the recording holds",
+            Gap::Observations => "more races were found than the recording holds",
             Gap::Sightings => {
                 "buffers lay in more places than the recording holds, so not all were held against their variables"
             }
         };
         if !ranks.is_empty() {
             let severity = if gap == Gap::Stopped { Severity::Warning } else { Severity::Note };
-            findings.push(EXPLANATION.finding(severity, &ranks, format!("on {}, {what}", words::ranks(&ranks))));
+            let message =
+                if job.is_without_mpi() { what.into() } else { format!("on {}, {what}", words::ranks(&ranks)) };
+            findings.push(EXPLANATION.finding(severity, &ranks, message));
         }
+    }
+    let has_vanished = |process| failure::of(0, process).is_some_and(|failure| failure.end == End::Vanished);
+    if job.is_without_mpi() && scene.occasion == Occasion::Ended && job.processes().any(has_vanished) {
+        let message = "the program left no word, as after SIGKILL or `_exit`: its last accesses were not examined";
+        findings.push(finding(message.into()));
     }
     findings
 }

@@ -9,6 +9,7 @@ mod memory;
 pub mod missing_data;
 mod missing_finalize;
 mod oversubscribed;
+pub mod races;
 pub mod replayed;
 mod silent_node;
 mod slow_rank;
@@ -87,6 +88,12 @@ pub const EXPLANATIONS: &[Explanation] = &[
     faults::access_mismatch::EXPLANATION,
     faults::window_memory::EXPLANATION,
     faults::file_misuse::EXPLANATION,
+    races::data_race::EXPLANATION,
+    races::buffer_race::EXPLANATION,
+    races::lock_order::EXPLANATION,
+    races::thread_deadlock::EXPLANATION,
+    races::thread_stall::EXPLANATION,
+    races::not_covered::EXPLANATION,
     suppressed::EXPLANATION,
 ];
 
@@ -159,6 +166,8 @@ fn story(scene: &Scene, diagnosis: &Diagnosis) -> Option<Story> {
         Cause::Spinning { culprits, waiters } => stuck::endless_poll::tell_spinning(scene, culprits, waiters),
         Cause::Slow { culprits, waiters } => Some(slow_rank::tell(scene, culprits, waiters)),
         Cause::Suspended { culprits, waiters } => Some(suspended_rank::tell(scene, culprits, waiters)),
+        Cause::ThreadDeadlock => races::thread_deadlock::tell(scene, &diagnosis.core),
+        Cause::ThreadStall => races::thread_stall::tell(scene),
         Cause::Silent => Some(silent_node::tell(scene, &diagnosis.core)),
         Cause::InInit => Some(stuck_in_init::tell(scene, &diagnosis.core)),
         Cause::InFinalize => Some(stuck_in_finalize::tell(scene, &diagnosis.core)),
@@ -176,6 +185,7 @@ pub fn tell(scene: &Scene, diagnosis: Option<&Diagnosis>, checks: bool) -> (Vec<
     let cause = diagnosis.map(|diagnosis| &diagnosis.cause);
     findings.extend(memory::findings(scene));
     findings.extend(faults::findings(scene));
+    findings.extend(races::findings(scene));
     if checks {
         findings.extend(faults::missing_ierror::findings(scene));
     }

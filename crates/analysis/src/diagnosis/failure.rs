@@ -59,7 +59,7 @@ pub fn of(rank: Rank, process: &Process) -> Option<Failure> {
     let recording = &process.recording;
     let Life::Gone { at: seen } = process.watch.life else { return None };
     // Once a rank has reached `MPI_Finalize`, another's exit status is reason enough to kill it.
-    let has_finished = recording.phase >= Phase::Finalizing;
+    let has_finished = recording.phase >= Phase::Finalizing || process.has_finished();
     let (end, at) = match (recording.abort, process.ending.as_ref().map(|ending| (ending.cause, ending.at))) {
         (Some(abort), _) => (End::Abort, abort.at),
         (_, Some((Cause::Signal { number, from_outside: false }, at))) => (End::Crash { signal: number }, at),

@@ -8,6 +8,7 @@ mod stuck;
 pub mod surroundings;
 #[cfg(test)]
 mod tests;
+mod threads;
 
 use std::time::Duration;
 
@@ -54,6 +55,10 @@ pub enum Cause {
         culprits: Vec<Rank>,
         waiters: Vec<Rank>,
     },
+    /// In each of the core's ranks, threads wait for each other.
+    ThreadDeadlock,
+    /// All threads of a process without MPI sleep, and wait for other threads.
+    ThreadStall,
     Silent,
     InInit,
     InFinalize,
@@ -113,6 +118,10 @@ impl<'m, 'a> Examination<'m, 'a> {
 
     pub fn diagnose(&self) -> Option<Diagnosis> {
         let job = self.model.job;
+        let of_threads = self.thread_deadlock();
+        if of_threads.is_some() || job.is_without_mpi() {
+            return of_threads.or_else(|| self.without_mpi());
+        }
         let failure =
             failure::first(self.model).filter(|failure| self.occasion != Occasion::Interrupted || failure.is_own());
         // When a node dies, its launcher kills the other ranks, or their MPI does on losing the connection.

@@ -2,7 +2,7 @@
 
 mod activities;
 pub mod paths;
-mod stacks;
+pub mod stacks;
 pub mod words;
 
 use std::hash::Hash;
@@ -74,6 +74,11 @@ impl<'m, 'a> Scene<'m, 'a> {
 
     pub fn scope(&self, pending: Pending) -> Option<model::ScopeIndex> {
         self.model.scopes.member(pending.rank, pending.operation.scope).map(|member| member.scope)
+    }
+
+    /// "rank 3"; or, without MPI, "the program".
+    pub fn who(&self, ranks: &[Rank]) -> String {
+        if self.job.is_without_mpi() { "the program".into() } else { words::ranks(ranks).to_string() }
     }
 
     /// The longest that any of these ranks has gone without progress, as text.

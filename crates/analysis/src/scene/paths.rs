@@ -129,6 +129,19 @@ impl Scene<'_, '_> {
         place(Ranks::default(), "", path, label)
     }
 
+    /// An access or a call that the race detector has seen. `callee` is what to underline.
+    pub fn observed_place(&self, modules: &[Module], frames: &[Frame], callee: &str, label: String) -> Place {
+        let mut path = named_regions(own_lines(self.symbols, modules, frames));
+        // `std::thread` starts a thread through half a dozen functions.
+        path.truncate(path.iter().rposition(|line| !is_installed(line)).map_or(path.len(), |outermost| outermost + 1));
+        let inside = first_own(&path).filter(|&own| own > 0).map(|own| path.drain(..own).next_back());
+        let label = match inside.flatten().and_then(|entry| entry.function.or(entry.module)) {
+            Some(function) => format!("{label}, inside {}", without_arguments(&function)),
+            None => label,
+        };
+        Place { label, callee: callee.into(), path, ..Place::default() }
+    }
+
     /// Where a message was sent.
     pub fn sending(&self, message: &Message, label: String) -> Option<Place> {
         Some(self.place([message.source], self.job.process(message.source)?, message.site?, label))
@@ -165,10 +178,48 @@ impl Scene<'_, '_> {
     }
 }
 
+fn is_installed(line: &Location) -> bool {
+    line.file.as_ref().is_some_and(|file| file.starts_with("/usr/include/") || file.contains("/include/c++/"))
+}
+
+/// `std::vector<int, std::allocator<int> >::push_back` as `std::vector::push_back`.
+fn without_arguments(function: &str) -> String {
+    let (name, operator) = function.split_at(function.find("operator").unwrap_or(function.len()));
+    let mut depth = 0;
+    let is_outside = |character: &char| {
+        depth += i32::from(*character == '<') - i32::from(*character == '>');
+        depth == 0 && *character != '>'
+    };
+    name.chars().filter(is_outside).chain(operator.chars()).collect()
+}
+
+/// Clang moves the body of an OpenMP construct into nameless functions. They become one frame, which is named after
+/// the function that holds the region, as GCC's is.
+fn named_regions(lines: Vec<Location>) -> Vec<Location> {
+    let has = |line: &Location, part| line.function.as_deref().is_some_and(|name| name.contains(part));
+    let is_outlined = |line: &Location| has(line, "omp_outlined") || has(line, "omp_task_entry");
+    let is_wrapper_of = |inner: &Location, outer: &Location| {
+        is_outlined(inner) && (has(outer, "omp_task_entry") || has(inner, "debug__") && is_outlined(outer))
+    };
+    let mut named: Vec<Location> = Vec::new();
+    for group in lines.chunk_by(is_wrapper_of).rev() {
+        let mut line = group[0].clone();
+        if group.iter().any(|line| has(line, "omp_task_entry")) {
+            line.function = Some("an OpenMP task".into());
+        } else if is_outlined(&line) {
+            let holder =
+                named.last().filter(|caller| caller.file == line.file).and_then(|caller| caller.function.clone());
+            line.function = holder.or(Some("an OpenMP region".into()));
+        }
+        named.push(line);
+    }
+    named.reverse();
+    named
+}
+
 /// The innermost line that the program's author can change, or else the innermost that is known.
 fn first_own(path: &[Location]) -> Option<usize> {
-    let is_installed = |file: &String| file.starts_with("/usr/include/") || file.contains("/include/c++/");
-    let is_own = |line: &Location| line.line.is_some() && !line.file.as_ref().is_some_and(is_installed);
+    let is_own = |line: &Location| line.line.is_some() && !is_installed(line);
     path.iter().position(is_own).or_else(|| path.iter().position(|line| line.line.is_some()))
 }
 

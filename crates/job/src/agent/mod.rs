@@ -9,6 +9,7 @@ pub(crate) mod home;
 mod node_watch;
 mod pace;
 mod rank;
+mod stirs;
 mod traces;
 
 use std::fs::{self, File};

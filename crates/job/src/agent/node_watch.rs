@@ -150,7 +150,7 @@ impl NodeWatch {
             _ if is_busy => SHORT_TICK,
             Mode::Run => TICK * self.ranks.len().div_ceil(RANKS_PER_TICK).clamp(1, MOST_TICKS) as u32,
             // These must be drained in time, however many ranks there are.
-            Mode::Check => TICK,
+            Mode::Check | Mode::Races => TICK,
             Mode::Trace => TRACING_TICK,
         };
         self.exits.wait(doorbell, tick)
@@ -161,6 +161,7 @@ impl NodeWatch {
         if self.folder.kind() == FolderKind::Submitted {
             for (segment, rank) in self.ranks.iter_mut().filter(|(_, rank)| rank.wants_watcher) {
                 rank.wants_watcher = false;
+                let segment = rank.has_mpi().then_some(segment.as_path());
                 let _ = crate::watcher::start(run, segment, rank.id, &rank.launch);
             }
         }

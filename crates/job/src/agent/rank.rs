@@ -10,10 +10,11 @@ use std::{fs, io};
 use record::node::{self, ProcessId};
 use record::segment::{Pulse, Reader};
 use record::trace::Pages;
-use record::{Life, Process, Stacks, Watch};
+use record::{Launch, Life, Process, Stacks, Watch};
 
 use super::call_log::CallLog;
 use super::exits::{Exits, Stage};
+use super::stirs::Stirs;
 use super::traces::RankTrace;
 
 /// In nanoseconds. A process that lives longer has only closed its lifeline.
@@ -47,6 +48,8 @@ pub struct Rank {
     _lifeline: Option<OwnedFd>,
     dying_since: Option<u64>,
     pulse: Pulse,
+    /// Until the process starts MPI.
+    stirs: Option<Stirs>,
     found: Duration,
     changed: Duration,
     progressed: Duration,
@@ -75,11 +78,12 @@ impl Rank {
         let exit = exits.follow(id.pid);
         let (pulse, delay) = (reader.pulse(), time_without_core(id).unwrap_or_default());
         let identity = reader.read().identity;
+        let stirs = identity.without_mpi.then(Stirs::default);
         let (trace, launch) = (RankTrace::new(&identity), identity.launch);
         let mut rank = Self {
             id,
             made,
-            wants_watcher: !launch.spawned && launch.place.is_none_or(|place| place.rank == 0),
+            wants_watcher: leads(&launch),
             launch: launch.job,
             life: Life::Alive,
             told: None,
@@ -90,6 +94,7 @@ impl Rank {
             reader,
             exit,
             pulse,
+            stirs,
             found: now,
             changed: now,
             progressed: now,
@@ -110,6 +115,10 @@ impl Rank {
 
     pub fn is_gone(&self) -> bool {
         matches!(self.life, Life::Gone { .. })
+    }
+
+    pub fn has_mpi(&self) -> bool {
+        self.stirs.is_none()
     }
 
     pub fn reach(&mut self, stage: Stage, at: u64) {
@@ -222,12 +231,28 @@ impl Rank {
         }
     }
 
+    fn note_stirs(&mut self, process: &mut Process, now: Duration) {
+        let is_gone = self.is_gone();
+        let Some(stirs) = &mut self.stirs else { return };
+        if !process.identity.without_mpi {
+            // The time before `MPI_Init` was no wait.
+            (self.stirs, self.stacks, self.progressed) = (None, None, now);
+            self.wants_watcher = leads(&process.identity.launch);
+            return;
+        }
+        if !is_gone && stirs.sample(self.id.pid) {
+            self.progressed = now;
+        }
+        process.recording.progress = stirs.count;
+    }
+
     pub fn read(&mut self, now: Duration) -> Process {
         let mut process = self.reader.read();
         self.calls.drain(&self.reader);
         self.calls.name(&process.identity);
         // After the copy, so that the durations are never longer than its state has lasted.
         self.note_pulse(now);
+        self.note_stirs(&mut process, now);
         self.stacks.take_if(|(progress, _)| *progress != self.pulse.progress);
         process.stacks = self.stacks.as_ref().map(|(_, stacks)| stacks.clone());
         self.launch.clone_from(&process.identity.launch.job);
@@ -247,6 +272,10 @@ impl Rank {
         };
         process
     }
+}
+
+fn leads(launch: &Launch) -> bool {
+    !launch.spawned && launch.place.is_none_or(|place| place.rank == 0)
 }
 
 fn time_without_core(id: ProcessId) -> Option<Duration> {

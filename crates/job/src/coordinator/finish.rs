@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use finding::{Occasion, Ranks, Severity, counted};
+use finding::{JobReport, Occasion, Ranks, Severity, counted};
 use model::Job;
 use record::Life;
 use record::folder::{Entry, Finish, FolderKind};
@@ -79,6 +79,7 @@ impl Coordinator {
         let living = now.known().filter(|(_, process)| matches!(process.watch.life, Life::Alive | Life::Suspended));
         let living: Ranks = living.map(|(rank, _)| rank).collect();
         let (lives, folder) = (living.verb("lives", "live"), self.folder_for_shell());
+        let living = if now.is_without_mpi() { "a process that it started".into() } else { living.to_string() };
         self.say_once(&format!(
             "the command has ended, but {living} {lives} on; `mpiscope stop {folder}` ends the job"
         ));
@@ -86,7 +87,12 @@ impl Coordinator {
 
     fn sign_off(mut self, own: Exit) -> Exit {
         let contents = &self.observer.contents;
-        if contents.reports.is_empty() && self.said.is_empty() && self.interrupt.is_none() {
+        let is_idle = contents.reports.is_empty() && self.said.is_empty();
+        let had_no_threads = is_idle && self.observer.seeks_races();
+        // The process of a watcher may have gone on to start MPI, and be in another's care.
+        if had_no_threads && self.observer.only_launch.is_none() {
+            (self.voice.notice)(finding::NO_THREADS);
+        } else if is_idle && !had_no_threads && self.interrupt.is_none() {
             self.note_missing(
                 "nothing was recorded: no process of the command called MPI_Init in a shared MPI library (a statically \
                  linked one cannot be observed)".into(),
@@ -97,7 +103,7 @@ impl Coordinator {
         let has_errors =
             reports().flat_map(|report| &report.findings).any(|finding| finding.severity == Severity::Error);
         let has_missed_ranks = contents.folder.kind() != FolderKind::Submitted
-            && (contents.reports.is_empty()
+            && (contents.reports.is_empty() && !had_no_threads
                 || contents.nodes.values().any(|node| !node.notes.is_empty())
                 || contents.reports.values().any(|stored| stored.processes < stored.report.ranks.into()));
         let exit = match own {
@@ -115,8 +121,8 @@ impl Coordinator {
         } else if self.said.is_empty() && !contents.reports.is_empty() {
             let jobs =
                 if contents.reports.len() > 1 { format!("{} jobs, ", contents.reports.len()) } else { String::new() };
-            let ranks = counted(reports().map(|report| u64::from(report.ranks)).sum(), "rank");
-            let calls = counted(reports().map(|report| report.calls).sum(), "MPI call");
+            let extent = finding::extent(reports());
+            let scope = if reports().any(JobReport::is_partly_covered) { " in the code that was covered" } else { "" };
             let found = if self.observer.checks.is_some() { "no error or warning" } else { "no hang or crash" };
             let notes = match reports().map(|report| report.findings.len() as u64).sum() {
                 0 => String::new(),
@@ -124,7 +130,7 @@ impl Coordinator {
                     format!("; `mpiscope report --full {}` has {}", self.folder_for_shell(), counted(count, "note"))
                 }
             };
-            (self.voice.notice)(&format!("{found} ({jobs}{ranks}, {calls}){notes}"));
+            (self.voice.notice)(&format!("{found}{scope} ({jobs}{extent}){notes}"));
         }
         let has_trace = self.observer.is_traced() && !contents.reports.is_empty();
         if has_trace {

@@ -98,7 +98,11 @@ impl Coordinator {
             hangs.rest_until = Some(Instant::now() + (began.elapsed() * REST_FACTOR).min(LONGEST_REST));
             return;
         };
+        let has_dead_threads = job.processes().any(|process| process.thread_deadlock().is_some());
         let why = match (trouble, self.on_hang) {
+            (Trouble::Dead, OnHang::Auto | OnHang::Kill) if has_dead_threads => {
+                Some("ending the job: these threads can never continue")
+            }
             (Trouble::Dead, OnHang::Auto | OnHang::Kill) => Some("ending the job: no rank can ever continue"),
             (Trouble::Hung, OnHang::Kill) => Some("ending the job, as --on-hang kill asks"),
             _ => None,

@@ -1,10 +1,11 @@
-//! Tells of `check`'s findings while their job runs.
+//! Tells of the findings of `check` and `races` while their job runs.
 
 use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use finding::{Finding, JobReport, Location, Severity, Verdict};
 use model::Job;
+use record::folder::StoredReport;
 
 use super::Coordinator;
 use crate::observer::is_running;
@@ -44,9 +45,25 @@ impl Coordinator {
             let place = finding.places.first().and_then(|place| place.path.first()).cloned();
             finding.severity > Severity::Note
                 && !finding.tells_fate
-                && mistakes.told.insert((finding.code.clone(), place))
+                && match analysis::problem(finding) {
+                    Some(problem) => self.told_races.insert(problem),
+                    None => mistakes.told.insert((finding.code.clone(), place)),
+                }
         };
         report.findings.retain(is_news);
+        self.tell_findings(report);
+    }
+
+    /// Those that the job's stored report lacks.
+    pub(super) fn tell_late_races(&self, amended: &StoredReport) {
+        let told = self.observer.contents.reports.get(&amended.job).into_iter().flat_map(|told| &told.report.findings);
+        let told: HashSet<_> = told.filter_map(analysis::problem).collect();
+        let mut report = amended.report.clone();
+        report.findings.retain(|finding| analysis::problem(finding).is_some_and(|problem| !told.contains(&problem)));
+        self.tell_findings(report);
+    }
+
+    fn tell_findings(&self, report: JobReport) {
         if !report.findings.is_empty() {
             (self.voice.report)(&JobReport {
                 verdict: Verdict::default(),

@@ -3,10 +3,10 @@
 mod finish;
 mod hangs;
 mod mistakes;
-mod static_mpi;
+mod static_programs;
 mod unheard;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fs;
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, Sender};
@@ -89,6 +89,8 @@ pub struct Coordinator {
     memories: HashMap<String, Memory>,
     terminations: Vec<Termination>,
     said: BTreeSet<String>,
+    /// They are told once in a run: a process that starts MPI after its threads becomes part of another job.
+    told_races: HashSet<analysis::Problem>,
     /// The last signal that asked the run to end.
     interrupt: Option<(i32, Instant)>,
 }
@@ -106,6 +108,7 @@ impl Coordinator {
             memories: HashMap::new(),
             terminations: Vec::new(),
             said: BTreeSet::new(),
+            told_races: HashSet::new(),
             interrupt: None,
         }
     }
@@ -234,15 +237,19 @@ impl Coordinator {
             let (stored, _) = self.observer.judge(job, None, occasion);
             let is_shown = is_noteworthy(&stored.report);
             self.publish(stored, is_shown);
+        } else if let Some(amended) = self.observer.with_late_races(job) {
+            self.tell_late_races(&amended);
+            self.publish(amended, false);
         }
     }
 
     fn interrupt(&mut self, signal: i32, looked: Sender<()>) {
         self.interrupt = Some((signal, Instant::now()));
         let notice = self.voice.notice;
+        let who = if self.observer.jobs.iter().all(|job| job.is_without_mpi()) { "threads" } else { "ranks" };
         self.report_interrupted(move || {
             drop(looked);
-            notice(&format!("got {}; this is what the ranks were doing", finding::signal_name(signal)));
+            notice(&format!("got {}; this is what the {who} were doing", finding::signal_name(signal)));
         });
     }
 

@@ -14,7 +14,7 @@ use crate::places;
 
 const PRELOAD: &str = "LD_PRELOAD";
 
-/// Makes the command, and all that it starts on this node, take part in the run.
+/// Makes the command, and all that it starts on this node, take part in the run. `probe` is from [`places::Probe::preloads`].
 pub fn enlist(command: &mut Command, run: &Run, probe: &Path) {
     command.env(PRELOAD, places::preload_list(probe, std::env::var_os(PRELOAD)));
     run.export_to(command);

@@ -22,7 +22,7 @@ const AFTER_SCRIPT: &str = "';eval\tmpiscope mpiscope";
 
 /// It looks for the program as Open MPI would have: in `--path`, `PATH` and the working directory.
 const SCRIPT: &str = r#"mpiscope_program=$(PATH=${OMPI_exec_path:+$OMPI_exec_path:}$PATH:. type -P -- "$1")
-if [[ -r $mpiscope_probe ]]; then
+if [[ -r ${mpiscope_probe%%:*} ]]; then
 [[ $LD_PRELOAD == "$mpiscope_probe"* ]] || export LD_PRELOAD=$mpiscope_probe${LD_PRELOAD:+:$LD_PRELOAD}
 elif [[ -x $mpiscope_exe ]]; then exec "$mpiscope_exe" exec -- "${mpiscope_program:-$1}" "${@:2}"; fi
 exec -a "$1" -- "${mpiscope_program:-$1}" "${@:2}""#;

@@ -37,7 +37,7 @@ use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering};
 use mpi_api::abi::LARGEST_STATUS;
 use mpi_api::constants::Constants;
 use record::Wait;
-use record::node::{Mode, Run};
+use record::node::Run;
 use record::segment::{Annex, Segment};
 use smallvec::SmallVec;
 
@@ -100,10 +100,10 @@ pub fn may_check() -> bool {
 }
 
 pub fn is_wanted() -> bool {
-    Run::from_environment().is_some_and(|run| run.mode() == Mode::Check)
+    Run::from_environment().is_some_and(|run| run.mode().checks())
 }
 
-/// Part of setting the probe up. Only a run under `check` has an annex.
+/// Part of setting the probe up. Only a run under `check` or `races` has an annex.
 pub fn set_up(mpi: &Mpi, segment: &'static Segment, annex: Option<&'static Annex>) {
     let Some(annex) = annex else { return MAY_CHECK.store(false, Ordering::Relaxed) };
     let checker = Checker {

@@ -97,6 +97,9 @@ pub struct StoredReport {
     /// Under `trace`: all the job's call sites.
     #[serde(default)]
     pub sites: Vec<SitePath>,
+    /// Under `races`: how many of the detector's observations it rests on.
+    #[serde(default)]
+    pub observations: u64,
 }
 
 impl StoredReport {

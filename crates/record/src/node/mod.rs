@@ -34,17 +34,24 @@ pub enum Mode {
     Run,
     Check,
     Trace,
+    Races,
 }
 
 impl Mode {
-    pub const ALL: [Self; 3] = [Self::Check, Self::Trace, Self::Run];
+    pub const ALL: [Self; 4] = [Self::Check, Self::Trace, Self::Races, Self::Run];
 
     pub fn suffix(self) -> &'static str {
         match self {
             Self::Run => "",
             Self::Check => "-check",
             Self::Trace => "-trace",
+            Self::Races => "-races",
         }
+    }
+
+    /// Whether MPI calls are checked.
+    pub fn checks(self) -> bool {
+        matches!(self, Self::Check | Self::Races)
     }
 
     pub fn of(run_id: &str) -> Self {

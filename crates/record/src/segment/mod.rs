@@ -3,6 +3,7 @@
 //! Both come from one build, so the layout needs no version. A new segment is all zeros, which is
 //! its empty state.
 
+mod observations;
 mod reader;
 mod tables;
 
@@ -21,6 +22,7 @@ use crate::node::Mode;
 use crate::trace::Pages;
 use crate::{Fault, Gap, Identity, Module, Site};
 
+pub use observations::{OBSERVATION_BYTES, Observations};
 pub use reader::{Pulse, Reader};
 pub use tables::*;
 
@@ -67,6 +69,12 @@ impl Annex {
     }
 }
 
+#[repr(C)]
+struct RacesAnnex {
+    annex: Annex,
+    observations: Observations,
+}
+
 /// An entry of the append-only list from which the agent builds [`crate::Code`].
 #[derive(Serialize, Deserialize)]
 pub enum Definition {
@@ -82,6 +90,7 @@ pub fn size(mode: Mode) -> usize {
             Mode::Run => 0,
             Mode::Check => size_of::<Annex>(),
             Mode::Trace => size_of::<Pages>(),
+            Mode::Races => size_of::<RacesAnnex>(),
         }
 }
 
@@ -115,7 +124,12 @@ impl Mapping {
 
     pub fn annex(&self) -> Option<&Annex> {
         // SAFETY: as above; the file's size shows what follows the segment.
-        (self.mode == Mode::Check).then(|| unsafe { self.start.add(1).cast().as_ref() })
+        self.mode.checks().then(|| unsafe { self.start.add(1).cast().as_ref() })
+    }
+
+    pub fn observations(&self) -> Option<&Observations> {
+        // SAFETY: as above.
+        (self.mode == Mode::Races).then(|| unsafe { &self.start.add(1).cast::<RacesAnnex>().as_ref().observations })
     }
 
     pub fn pages(&self) -> Option<&Pages> {

@@ -31,6 +31,7 @@ pub struct Reader {
     identity: Identity,
     code: Arc<Code>,
     definitions_read: usize,
+    observations_read: usize,
 }
 
 /// Copies the first `$count` entries of one of the tables.
@@ -58,7 +59,13 @@ impl Reader {
     /// Maps a segment whose probe has finished setting it up.
     pub fn open(path: &Path) -> io::Result<Self> {
         let mapping = Mapping::new(&OpenOptions::new().read(true).write(true).open(path)?)?;
-        Ok(Self { mapping, identity: Identity::default(), code: Arc::default(), definitions_read: 0 })
+        Ok(Self {
+            mapping,
+            identity: Identity::default(),
+            code: Arc::default(),
+            definitions_read: 0,
+            observations_read: 0,
+        })
     }
 
     fn segment(&self) -> &Segment {
@@ -112,6 +119,7 @@ impl Reader {
         let faults = self.mapping.annex().map(Annex::faults).unwrap_or_default();
         // After the tables, so that every site which they name is defined.
         self.read_definitions();
+        self.read_observations();
         if let Some(identity) = self.segment().identity.read() {
             self.identity = identity;
         }
@@ -141,6 +149,13 @@ impl Reader {
                 Definition::Site(site) => Arc::make_mut(&mut self.code).sites.push(site),
                 Definition::Sighting(sighting) => Arc::make_mut(&mut self.code).sightings.push(sighting),
             }
+        }
+    }
+
+    fn read_observations(&mut self) {
+        let new = self.mapping.observations().map(|all| all.read_from(&mut self.observations_read));
+        if let Some(new) = new.filter(|new| !new.is_empty()) {
+            Arc::make_mut(&mut self.code).observations.extend(new);
         }
     }
 

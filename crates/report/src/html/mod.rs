@@ -33,7 +33,10 @@ pub fn html(run: &RunReport, rules: &[Rule]) -> String {
             }
             body {
                 header { h1 { "mpiscope" } code { (Text(&command)) } }
-                @if jobs.is_empty() { .verdict.warning { strong { "No MPI job was recorded" } } }
+                @if jobs.is_empty() {
+                    @let (initial, rest) = run.without_jobs().split_at(1);
+                    .verdict.(if run.had_no_threads() { "clean" } else { "warning" }) { strong { (initial.to_uppercase()) (rest) } }
+                }
                 @if has_several { (overview(&jobs)) }
                 @if !run.findings.is_empty() {
                     section { h2 { "About this run" } (findings::list(&run.findings, rules)) }
@@ -115,8 +118,8 @@ fn overview(jobs: &[(usize, &JobReport)]) -> Markup {
                     tr {
                         td { (number) }
                         td { @if has_story(job) { a href={ "#job-" (number) } { (Text(&job.program)) } } @else { (Text(&job.program)) } }
-                        td { (job.ranks) }
-                        td { (job.calls) }
+                        td { @if !job.without_mpi { (job.ranks) } }
+                        td { @if !job.without_mpi { (job.calls) } }
                         td {
                             span.badge.(colour(job)) { (tally(job)) }
                             @if let Some(first) = job.findings.first() { " " (prose(&first.message)) }
@@ -142,7 +145,7 @@ fn overview(jobs: &[(usize, &JobReport)]) -> Markup {
 
 fn verdict(job: &JobReport, run: &RunReport) -> Markup {
     // Missing data must not read as a clean bill of health.
-    let is_partial = run.findings.iter().any(text::is_problem);
+    let is_partial = run.findings.iter().any(text::is_problem) || job.is_partly_covered();
     html! {
         .verdict.(if is_partial && text::is_clean(job) { "warning" } else { colour(job) }) {
             strong {

@@ -38,7 +38,7 @@ pub fn stacks(all: &[MergedStack]) -> Markup {
         html! {
             @for stack in stacks {
                 details.row {
-                    summary { b { (stack.ranks) } ", " (counted(stack.threads.into(), "thread")) ": " (Text(&stack.doing)) }
+                    summary { @if !stack.ranks.is_empty() { b { (stack.ranks) } ", " } (counted(stack.threads.into(), "thread")) ": " (Text(&stack.doing)) }
                     .frames { (path(&stack.frames)) }
                 }
             }

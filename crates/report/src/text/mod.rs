@@ -59,7 +59,7 @@ pub fn text(run: &RunReport, detail: Detail) -> String {
         }));
     }
     if parts.is_empty() {
-        return own_line("no MPI job was recorded");
+        return own_line(run.without_jobs());
     }
     parts.join("\n")
 }
@@ -81,11 +81,17 @@ fn clean_line(jobs: &[&JobReport], run_findings: &[Finding]) -> String {
         [job] => job.program.clone(),
         _ => counted(jobs.len() as u64, "job"),
     };
-    let ranks = counted(jobs.iter().map(|job| u64::from(job.ranks)).sum(), "rank");
-    let calls = counted(jobs.iter().fold(0, |sum, job| job.calls.saturating_add(sum)), "MPI call");
+    let extent = match jobs.iter().all(|job| job.without_mpi) {
+        true => String::new(),
+        false => format!(" ({})", finding::extent(jobs.iter().copied())),
+    };
     // Missing data must not read as a clean bill of health.
-    let scope = if run_findings.iter().any(is_problem) { "what was recorded of " } else { "" };
-    let mut line = format!("no problem found in {scope}{subject} ({ranks}, {calls})");
+    let scope = match jobs.iter().any(|job| job.is_partly_covered()) {
+        _ if run_findings.iter().any(is_problem) => "what was recorded of ",
+        true => "the covered code of ",
+        false => "",
+    };
+    let mut line = format!("no problem found in {scope}{subject}{extent}");
     let notes: usize = jobs.iter().map(|job| job.findings.len()).sum();
     if notes > 0 {
         line += &format!("; `mpiscope report --full` has {}", counted(notes as u64, "note"));
@@ -133,6 +139,14 @@ fn write_job(page: &mut Page, job: &JobReport) {
 }
 
 pub(crate) fn heading(job: &JobReport) -> String {
+    if job.without_mpi {
+        let state = match job.occasion {
+            Occasion::Live => "is running",
+            Occasion::Interrupted => "was interrupted",
+            Occasion::Ended => "has ended",
+        };
+        return format!("{} {state}", job.program);
+    }
     let library = if job.library.is_empty() { String::new() } else { format!(", {}", job.library) };
     let state = match job.occasion {
         Occasion::Live => "has made",

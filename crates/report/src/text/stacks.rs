@@ -44,7 +44,8 @@ fn is_told_by(activities: &[Activity], stack: &MergedStack) -> bool {
 
 fn write_stack(page: &mut Page, stack: &MergedStack) {
     let threads = counted(stack.threads.into(), if stack.background { "background thread" } else { "thread" });
-    page.line(&[(PLAIN, "  "), (BOLD, &stack.ranks.to_string()), (PLAIN, &format!(", {threads}: {}", stack.doing))]);
+    let (ranks, comma) = if stack.ranks.is_empty() { (String::new(), "") } else { (stack.ranks.to_string(), ", ") };
+    page.line(&[(PLAIN, "  "), (BOLD, &ranks), (PLAIN, &format!("{comma}{threads}: {}", stack.doing))]);
     if page.is_full_report() {
         for frame in &stack.frames {
             page.line(&[(PLAIN, INDENT), (PLAIN, &frames::long_name(frame))]);

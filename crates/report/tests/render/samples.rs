@@ -85,7 +85,7 @@ pub fn clean_job() -> JobReport {
 }
 
 pub fn run_of(jobs: Vec<JobReport>) -> RunReport {
-    RunReport { command: vec!["ctest".into()], jobs, findings: Vec::new() }
+    RunReport { command: vec!["ctest".into()], jobs, ..RunReport::default() }
 }
 
 pub fn lost_message() -> JobReport {

@@ -126,8 +126,9 @@ impl Journal<'_> {
         entry.is_published = true;
         let Entry { cause, at, .. } = *entry;
         self.mailbox.ending.write(&Ending { cause, at, stacks: Stacks::default() });
-        if let Some(registers) = registers {
-            observer::ask_for_ending(self.mailbox, LastWish { cause, at, waiter: Waiter { tid, state, registers } });
+        let waiter = registers.map(|registers| Waiter { tid, state, registers });
+        if waiter.is_some() || observer::sweeps() {
+            observer::ask_for_ending(self.mailbox, LastWish { cause, at, waiter });
         }
     }
 

@@ -9,7 +9,7 @@ use std::sync::Once;
 use libc::c_int;
 use record::{Cause, ThreadState};
 
-pub use self::signals::watch_signals;
+pub use self::signals::{unwatch_signals, watch_signals};
 use crate::{arch, observer};
 
 /// Exit handlers run last in, first out. One that is registered as the library loads comes after

@@ -1,7 +1,8 @@
 //! Handlers that note a deadly signal and pass it on.
 
 use std::ffi::c_void;
-use std::sync::{Once, OnceLock};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
+use std::sync::atomic::{AtomicBool, AtomicPtr};
 use std::{mem, ptr};
 
 use libc::{
@@ -18,15 +19,41 @@ const REQUESTS: [c_int; 4] = [libc::SIGTERM, libc::SIGINT, libc::SIGHUP, libc::S
 /// The earlier handler runs there too, and may read debugging information to print a backtrace.
 const ALTERNATE_STACK_BYTES: usize = 1 << 20;
 
-/// What each of `FAULTS` did before.
-static EARLIER: OnceLock<[sigaction; FAULTS.len()]> = OnceLock::new();
+type Actions = [sigaction; FAULTS.len()];
+
+/// What each of `FAULTS` did before. It is null or leaked, as a handler may be reading it.
+static EARLIER: AtomicPtr<Actions> = AtomicPtr::new(ptr::null_mut());
+static INSTALLED: AtomicBool = AtomicBool::new(false);
+
+fn earlier_actions() -> Option<&'static Actions> {
+    // SAFETY: what it points at is never changed or freed.
+    unsafe { EARLIER.load(Acquire).as_ref() }
+}
+
+/// Gives the signals back, so that a library that is about to start finds them as it would without us.
+pub fn unwatch_signals() {
+    let is_ours = |signal, handler: os::Handler| os::action_of(signal).sa_sigaction == handler as usize;
+    // A later handler may pass signals on to ours, which must then not be put in front of it.
+    let is_later =
+        |signal| !is_ours(signal, on_fault) && ![SIG_DFL, SIG_IGN].contains(&os::action_of(signal).sa_sigaction);
+    let Some(actions) = earlier_actions().filter(|_| !FAULTS.into_iter().any(is_later)) else { return };
+    for (signal, earlier) in FAULTS.into_iter().zip(actions) {
+        if is_ours(signal, on_fault) {
+            // SAFETY: the action is one that the kernel has given for this signal.
+            unsafe { libc::sigaction(signal, earlier, ptr::null_mut()) };
+        }
+    }
+    REQUESTS.into_iter().filter(|&signal| is_ours(signal, on_request)).for_each(os::restore_default);
+    INSTALLED.store(false, Release);
+}
 
 pub fn watch_signals() {
-    static INSTALLED: Once = Once::new();
     let Some(mailbox) = observer::mailbox() else { return };
-    INSTALLED.call_once(|| {
+    if !INSTALLED.swap(true, AcqRel) {
         provide_alternate_stack();
-        for (signal, earlier) in FAULTS.into_iter().zip(EARLIER.get_or_init(|| FAULTS.map(os::action_of))) {
+        let actions = FAULTS.map(os::action_of);
+        EARLIER.store(Box::into_raw(Box::new(actions)), Release);
+        for (signal, earlier) in FAULTS.into_iter().zip(&actions) {
             // The kernel would reset it at the first fault, and a second thread's would cut the look short.
             let flags = earlier.sa_flags & !SA_RESETHAND | if signal == libc::SIGSEGV { SA_ONSTACK } else { 0 };
             match earlier.sa_sigaction {
@@ -41,7 +68,7 @@ pub fn watch_signals() {
         for signal in REQUESTS.into_iter().filter(|&signal| os::action_of(signal).sa_sigaction == SIG_DFL) {
             os::handle(signal, on_request, sigaction { sa_flags: SA_RESTART | SA_ONSTACK, ..os::default_action() });
         }
-    });
+    }
 }
 
 /// Without one, no handler can run when the stack has overflowed.
@@ -125,7 +152,7 @@ extern "C-unwind" fn on_request(signal: c_int, info: *mut siginfo_t, context: *m
 
 /// The earlier handler may leave by `siglongjmp` or an exception, so nothing is held while it runs.
 extern "C-unwind" fn on_fault(signal: c_int, info: *mut siginfo_t, context: *mut c_void) {
-    let earlier = FAULTS.iter().position(|&fault| fault == signal).and_then(|index| Some(&EARLIER.get()?[index]));
+    let earlier = FAULTS.iter().position(|&fault| fault == signal).and_then(|index| Some(&earlier_actions()?[index]));
     // SAFETY: these are this handler's arguments.
     let arrival = unsafe { Arrival::new(on_fault, signal, info, context) };
     let Some(earlier) = earlier.filter(|earlier| earlier.sa_sigaction != SIG_DFL) else {

@@ -1,0 +1,67 @@
+use finding::{Certainty, Severity, Verdict, VerdictKind};
+use model::Rank;
+use record::races::Obstacle;
+
+use super::{locks, with_ranks};
+use crate::codes::{Explanation, MOST_GROUPS, Story, asides, likely};
+use crate::scene::{Scene, words};
+
+pub const EXPLANATION: Explanation = Explanation {
+    code: "thread-deadlock",
+    title: "threads wait for each other",
+    text: "\
+Each of these threads waits for a lock that the next one holds, for it to end, or for it to reach an OpenMP barrier,
+and the last waits for the first. A thread that takes a plain mutex twice waits for itself.
+
+None of these waits has a time limit, so this is a proof, and mpiscope ends the job unless `--on-hang report` is
+given. Take locks in one order everywhere, release them on every path out of a function, and hold none across a
+barrier or a join.",
+};
+
+pub(in crate::codes) fn tell(scene: &Scene, dead: &[Rank]) -> Option<Story> {
+    let (cycle, modules) = scene.known(dead).find_map(|(_, process)| process.thread_deadlock())?;
+    let mut threads: Vec<u32> = cycle.iter().map(|blocked| blocked.thread).collect();
+    threads.sort_unstable();
+    let of = if scene.job.is_without_mpi() { String::new() } else { format!(" of {}", words::ranks(dead)) };
+    let message = match threads.as_slice() {
+        [only] => format!("thread {only}{of} waits for itself"),
+        [one, other] => format!("threads {one} and {other}{of} wait for each other"),
+        _ => format!("{} threads{of} wait for each other", threads.len()),
+    };
+    let mut finding = EXPLANATION.finding(Severity::Error, &[], message.clone());
+    let mut takings = Vec::new();
+    for (position, blocked) in cycle.iter().enumerate().take(MOST_GROUPS) {
+        let next = cycle[(position + 1) % cycle.len()].thread;
+        let awaited = match &blocked.wait {
+            Obstacle::Lock(taking) => {
+                let lock = locks::name(scene, taking, modules, position);
+                takings.push(scene.observed_place(
+                    modules,
+                    &taking.path,
+                    "",
+                    format!("thread {next} took {lock} here"),
+                ));
+                let holder = if next == blocked.thread { "it already".into() } else { format!("thread {next}") };
+                format!("{lock}, which {holder} holds")
+            }
+            Obstacle::Join => format!("thread {next} to end"),
+            Obstacle::Barrier => format!("thread {next} to reach this barrier"),
+        };
+        let label = format!("thread {} waits for {awaited}", blocked.thread);
+        finding.places.push(scene.observed_place(modules, &blocked.path, "", label));
+    }
+    finding.places.extend(takings);
+    let mut finding = with_ranks(finding, dead);
+
+    let is_waiting = |rank: &Rank| dead.binary_search(rank).is_err() && !scene.holding_up(*rank).is_empty();
+    let waiters: Vec<Rank> = scene.job.all_ranks().filter(is_waiting).collect();
+    finding.ranks = words::ranks(&[dead, &waiters].concat());
+    finding.places.extend(asides(scene, &waiters));
+    let next = match cycle.iter().all(|blocked| matches!(blocked.wait, Obstacle::Lock(_))) {
+        true if cycle.len() == 1 => "release the lock before taking it again, or make it recursive",
+        true => "take these locks in the same order in every thread",
+        false => "release the lock before waiting for other threads",
+    };
+    let verdict = likely(VerdictKind::Application, dead, format!("your program deadlocks: {message}"), next.into());
+    Some(Story { finding, verdict: Verdict { certainty: Certainty::Proven, ..verdict } })
+}
