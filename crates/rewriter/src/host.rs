@@ -3,12 +3,15 @@
 use std::ops::Range;
 
 /// Every call comes on a stack of the lane's own, with all of the program's registers and its `errno` saved.
+///
+/// `treatment`, `source` and `note_uncovered` come under the lock that [`crate::entry`] and [`crate::forget`] take.
+/// `drain` and `name_path` may come as a loop begins, whose runs must stay open: they do not close sites.
 pub trait Host: Sync {
-    /// Asked once for each address that a copy calls or jumps to outside its own function.
+    /// Asked once for each address that a copy calls or jumps to, unless by a direct jump within its function.
     fn treatment(&self, target: usize) -> Treatment;
     /// Asked about the instructions that access memory in watched code, while it is copied.
     fn source(&self, instruction: usize) -> Source;
-    /// The calling thread's log is full.
+    /// The calling thread's log is full. It is cleared afterwards, if this has not done so.
     fn drain(&self);
     /// A run has begun under a path for which [`crate::mark_known`] has not been called, or not lately.
     fn name_path(&self, path: u32, at: &Context);
@@ -31,6 +34,7 @@ pub enum Treatment {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Module {
+    /// It begins with the ELF header, which leads to the read-only segments and the GOT.
     pub range: Range<usize>,
     pub code: Range<usize>,
     pub eh_frame_hdr: Option<usize>,
@@ -67,7 +71,7 @@ pub enum Step {
     Release,
     /// After a load, or after an update whose result may be used.
     Acquire,
-    /// After a load with which a loop of [`Atomicity::Unknown`] code polls, when the loop ends or calls something.
+    /// After a load with which a loop of [`Atomicity::Unknown`] code polls, when the loop ends.
     Poll,
     Fence,
 }

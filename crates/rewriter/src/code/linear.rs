@@ -1,0 +1,56 @@
+//! Sums of multiples of registers.
+
+use iced_x86::{Instruction, Register};
+
+use super::registers::{self, Reg, RegSet};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Linear {
+    pub factors: [i32; 16],
+    pub constant: i64,
+}
+
+impl Linear {
+    pub fn constant(constant: i64) -> Self {
+        Self { constant, ..Self::default() }
+    }
+
+    pub fn register(register: Reg) -> Self {
+        let mut sum = Self::default();
+        sum.factors[usize::from(register)] = 1;
+        sum
+    }
+
+    /// The address of the memory operand, without its segment. `None` unless it is made of 64-bit registers.
+    pub fn address(instruction: &Instruction) -> Option<Self> {
+        let mut sum = Self::constant(instruction.memory_displacement64() as i64);
+        if instruction.memory_base() == Register::RIP {
+            return Some(sum);
+        }
+        let scale = instruction.memory_index_scale() as i32;
+        for (register, factor) in [(instruction.memory_base(), 1), (instruction.memory_index(), scale)] {
+            if register.is_gpr64() {
+                sum.factors[register.number()] += factor;
+            } else if register != Register::None {
+                return None;
+            }
+        }
+        Some(sum)
+    }
+
+    pub fn terms(&self) -> impl Iterator<Item = (Reg, i32)> {
+        (0..).zip(self.factors).filter(|&(_, factor)| factor != 0)
+    }
+
+    pub fn registers(&self) -> RegSet {
+        self.terms().fold(0, |set, (register, _)| set | registers::bit(register))
+    }
+
+    pub fn as_constant(&self) -> Option<i64> {
+        (self.factors == [0; 16]).then_some(self.constant)
+    }
+
+    pub fn offset(self, bytes: i64) -> Self {
+        Self { constant: self.constant.wrapping_add(bytes), ..self }
+    }
+}

@@ -1,0 +1,102 @@
+//! The addresses of the routines in `routines.s`, and what they need to know.
+
+use std::sync::atomic::{AtomicBool, AtomicU8, Ordering::Relaxed};
+
+use super::{address_map, callbacks};
+use crate::code::registers::Reg;
+use crate::lane::{self, slot};
+use crate::translator;
+
+/// The distance between the variants of a routine for one register and the next.
+const VARIANT_BYTES: usize = 256;
+/// x87, SSE, AVX and the three parts of AVX-512. The host leaves AMX alone.
+const XSAVE_PARTS: u32 = 0b1110_0111;
+/// Those parts end at 2,688 in the standard layout.
+const XSAVE_BYTES: usize = 3072;
+
+#[repr(u8)]
+enum Saving {
+    Fxsave,
+    Xsave,
+    Xsavec,
+}
+
+static SAVING: AtomicU8 = AtomicU8::new(Saving::Fxsave as u8);
+/// Until a copy uses more than `xmm0` to `xmm15`, saving those is enough where speed matters.
+static HAS_WIDE_VECTORS: AtomicBool = AtomicBool::new(false);
+
+std::arch::global_asm!(
+    include_str!("routines.s"),
+    base = const slot::BASE,
+    log_end = const slot::LOG_END,
+    log_limit = const slot::LOG_LIMIT,
+    path = const slot::PATH,
+    target = const slot::TARGET,
+    new_stride = const slot::NEW_STRIDE,
+    runs = const slot::RUNS,
+    stack_bytes = const lane::STACK_BYTES,
+    variant_bytes = const VARIANT_BYTES,
+    hash_factor = const address_map::HASH_FACTOR,
+    hash_shift = const address_map::HASH_SHIFT,
+    xsave = const Saving::Xsave as u8,
+    xsave_parts = const XSAVE_PARTS,
+    xsave_bytes = const XSAVE_BYTES,
+    saving = sym SAVING,
+    has_wide_vectors = sym HAS_WIDE_VECTORS,
+    known_paths = sym lane::KNOWN_PATHS,
+    destinations = sym translator::DESTINATIONS,
+    attend = sym callbacks::attend,
+    find = sym callbacks::find,
+    link = sym callbacks::link,
+    synchronise = sym callbacks::synchronise,
+);
+
+unsafe extern "C" {
+    fn mpiscope_miss();
+    fn mpiscope_open();
+    fn mpiscope_look_up_call();
+    fn mpiscope_look_up_jump();
+    fn mpiscope_link();
+    fn mpiscope_synchronise();
+}
+
+#[derive(Clone, Copy)]
+pub enum Routine {
+    /// An access at the address in the register does not continue its site's run.
+    Miss(Reg),
+    /// Nor does a loop that begins there.
+    Open(Reg),
+    LookUpCall,
+    /// It keeps the flags.
+    LookUpJump,
+    /// A lazy stub has been reached.
+    Link,
+    Synchronise,
+}
+
+impl Routine {
+    pub fn address(self) -> usize {
+        let (first, variant): (unsafe extern "C" fn(), Reg) = match self {
+            Self::Miss(register) => (mpiscope_miss, register),
+            Self::Open(register) => (mpiscope_open, register),
+            Self::LookUpCall => (mpiscope_look_up_call, 0),
+            Self::LookUpJump => (mpiscope_look_up_jump, 0),
+            Self::Link => (mpiscope_link, 0),
+            Self::Synchronise => (mpiscope_synchronise, 0),
+        };
+        first as usize + usize::from(variant) * VARIANT_BYTES
+    }
+}
+
+pub fn choose_how_to_save_vectors() {
+    let saving = match (is_x86_feature_detected!("avx"), is_x86_feature_detected!("xsavec")) {
+        (false, _) => Saving::Fxsave,
+        (true, false) => Saving::Xsave,
+        (true, true) => Saving::Xsavec,
+    };
+    SAVING.store(saving as u8, Relaxed);
+}
+
+pub fn note_wide_vectors() {
+    HAS_WIDE_VECTORS.store(true, Relaxed);
+}

@@ -1,0 +1,212 @@
+//! Decides what runs for each address, has copies made, and links them.
+
+use std::cell::Cell;
+use std::mem::MaybeUninit;
+use std::ops::Range;
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+
+use rustc_hash::FxHashMap;
+
+use crate::code::function::Function;
+use crate::code::image::{Image, Slot};
+use crate::code::unit::Unit;
+use crate::emit::{self, Copied};
+use crate::plan::Plan;
+use crate::runtime::address_map::AddressMap;
+use crate::runtime::cache::{self, Cache};
+use crate::runtime::{host, routines};
+use crate::{Module, Treatment, sites};
+
+/// What runs for an address: a copy, or code as it is.
+pub static DESTINATIONS: AddressMap = AddressMap::new();
+static ENTRIES: AddressMap = AddressMap::new();
+static TRANSLATOR: LazyLock<Mutex<Translator>> = LazyLock::new(Mutex::default);
+
+const FULL: &str = "there is no room for more copies";
+
+#[derive(Default)]
+struct Translator {
+    cache: Cache,
+    /// The copies of the blocks at which code may be entered.
+    blocks: FxHashMap<usize, usize>,
+    /// For each target, the displacements of the branches that still go to a lazy stub.
+    unlinked: FxHashMap<usize, Vec<usize>>,
+    /// The treatments of PLT stubs whose slots were not bound when they were last reached.
+    unbound: FxHashMap<usize, Treatment>,
+    /// Jumps to code that is too far for a direct branch.
+    far_jumps: FxHashMap<usize, usize>,
+    images: FxHashMap<usize, Image>,
+    /// By their first address. A function with a jump table is entered often.
+    functions: FxHashMap<usize, Function>,
+}
+
+pub fn start() {
+    thread_local!(static HELD: Cell<Option<MutexGuard<'static, Translator>>> = const { Cell::new(None) });
+    extern "C" fn before_fork() {
+        HELD.set(Some(lock()));
+    }
+    extern "C" fn after_fork() {
+        HELD.take();
+    }
+    with_translator(|_| DESTINATIONS.grow());
+    // SAFETY: the handlers only take and release the lock.
+    unsafe { libc::pthread_atfork(Some(before_fork), Some(after_fork), Some(after_fork)) };
+}
+
+fn lock() -> MutexGuard<'static, Translator> {
+    TRANSLATOR.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Signals wait, because a handler might jump away with the lock held, or want it too.
+fn with_translator<T>(work: impl FnOnce(&mut Translator) -> T) -> T {
+    let (mut all, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
+    // SAFETY: each set is filled before it is read.
+    unsafe {
+        libc::sigfillset(all.as_mut_ptr());
+        libc::pthread_sigmask(libc::SIG_BLOCK, all.as_ptr(), before.as_mut_ptr());
+    }
+    let result = work(&mut lock());
+    // SAFETY: the call above has filled it.
+    unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), std::ptr::null_mut()) };
+    result
+}
+
+pub fn entry(original: usize) -> usize {
+    if original == 0 || cache::code().contains(&original) {
+        return original;
+    }
+    ENTRIES.get(original).unwrap_or_else(|| with_translator(|translator| translator.entry(original)))
+}
+
+pub fn destination(target: usize) -> usize {
+    if cache::code().contains(&target) {
+        return target;
+    }
+    with_translator(|translator| translator.destination(target))
+}
+
+pub fn forget(code: &Range<usize>) {
+    with_translator(|translator| {
+        DESTINATIONS.remove(code);
+        ENTRIES.remove(code);
+        translator.blocks.retain(|address, _| !code.contains(address));
+        translator.unbound.retain(|address, _| !code.contains(address));
+        translator.functions.retain(|address, _| !code.contains(address));
+        translator.images.retain(|_, image| image.range.end <= code.start || code.end <= image.range.start);
+    });
+}
+
+impl Translator {
+    fn entry(&mut self, original: usize) -> usize {
+        ENTRIES.get(original).unwrap_or_else(|| {
+            let copied = emit::entry(self.cache.end(), original, &|target| self.near_destination(target));
+            let entry = self.install(copied).unwrap_or_else(|| {
+                host().note_uncovered(original, FULL);
+                original
+            });
+            ENTRIES.insert(original, entry);
+            entry
+        })
+    }
+
+    fn destination(&mut self, target: usize) -> usize {
+        let destination = match DESTINATIONS.get(target) {
+            Some(known) => known,
+            None => self.choose_destination(target),
+        };
+        if !self.unbound.contains_key(&target)
+            && let Some(fields) = self.unlinked.remove(&target)
+            && let Some(near) = self.bring_near(destination, target)
+        {
+            fields.into_iter().for_each(|field| self.cache.patch(field, near));
+        }
+        destination
+    }
+
+    fn choose_destination(&mut self, target: usize) -> usize {
+        let treatment = self.unbound.remove(&target).unwrap_or_else(|| host().treatment(target));
+        let destination = match &treatment {
+            Treatment::Native => target,
+            Treatment::Redirect(other) => *other,
+            Treatment::Follow(module) | Treatment::Watch(module) if !module.code.contains(&target) => target,
+            Treatment::Follow(module) | Treatment::Watch(module) => {
+                let is_watched = matches!(treatment, Treatment::Watch(_));
+                let image = self.images.entry(module.range.start).or_insert_with(|| Image::read(module));
+                match image.slot_of_stub(target, &module.code) {
+                    Slot::Bound(function) if function != target => self.destination(function),
+                    Slot::Unbound => {
+                        // The next call finds the slot bound, and links past the stub.
+                        let copy = self.copy_or_original(target, module, is_watched);
+                        self.unbound.insert(target, treatment);
+                        return copy;
+                    }
+                    _ => self.copy_or_original(target, module, is_watched),
+                }
+            }
+        };
+        DESTINATIONS.insert(target, destination);
+        destination
+    }
+
+    fn copy_or_original(&mut self, target: usize, module: &Module, is_watched: bool) -> usize {
+        if let Some(&copy) = self.blocks.get(&target) {
+            return copy;
+        }
+        let copy = panic::catch_unwind(AssertUnwindSafe(|| self.copy(target, module, is_watched)));
+        copy.unwrap_or(Err("the rewriter failed on it")).unwrap_or_else(|why| {
+            host().note_uncovered(target, why);
+            target
+        })
+    }
+
+    fn copy(&mut self, target: usize, module: &Module, is_watched: bool) -> Result<usize, &'static str> {
+        let undescribed;
+        let function = match Function::find(module, target, &mut self.functions) {
+            Ok(start) => &self.functions[&start],
+            Err(gap) => {
+                undescribed = Function::without_description(gap, target);
+                &undescribed
+            }
+        };
+        let image = &self.images[&module.range.start];
+        let mut unit = Unit::discover(target, function, &|address| self.blocks.contains_key(&address))?;
+        if !sites::has_room_for(2 * unit.ops.len()) {
+            return Err(FULL);
+        }
+        if unit.has_wide_vectors {
+            routines::note_wide_vectors();
+        }
+        let plan = Plan::new(&mut unit, function, image, is_watched);
+        let linked = |address| match self.blocks.get(&address) {
+            Some(&copy) if function.range.contains(&address) && address != function.range.start => Some(copy),
+            _ => self.near_destination(address),
+        };
+        let copied = emit::unit(self.cache.end(), &unit, &plan, image, &linked)?;
+        self.install(copied).ok_or(FULL)
+    }
+
+    fn install(&mut self, copied: Copied) -> Option<usize> {
+        self.cache.append(&copied.bytes, &copied.spans)?;
+        self.blocks.extend(copied.blocks);
+        for (target, field) in copied.unlinked {
+            self.unlinked.entry(target).or_default().push(field);
+        }
+        Some(copied.entry)
+    }
+
+    /// Where a direct branch to `target` can go, if that is settled.
+    fn near_destination(&self, target: usize) -> Option<usize> {
+        let destination = DESTINATIONS.get(target)?;
+        if cache::is_near(destination) { Some(destination) } else { self.far_jumps.get(&destination).copied() }
+    }
+
+    fn bring_near(&mut self, destination: usize, original: usize) -> Option<usize> {
+        if let Some(near) = self.near_destination(original) {
+            return Some(near);
+        }
+        let jump = self.install(emit::far_jump(self.cache.end(), destination))?;
+        self.far_jumps.insert(destination, jump);
+        Some(jump)
+    }
+}
