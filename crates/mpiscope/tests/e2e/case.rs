@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use crate::matrix::{self, Cores};
+use crate::matrix::{self, Build, Cores};
 use crate::support::{Mpi, Outcome, Scratch};
 
 pub struct Case {
@@ -18,16 +18,41 @@ impl Case {
         Self { text: std::fs::read_to_string(&path).unwrap(), path }
     }
 
-    /// Runs it on its MPIs, and panics with all that was wrong.
+    /// Runs it on its MPIs or with its compilers, and panics with all that was wrong.
     pub fn check(&self) {
+        if self.value("command") == Some("races") && !matrix::finds_races() {
+            return;
+        }
+        let failures: Vec<String> = match self.ranks() {
+            0 => self.builds().into_iter().filter_map(|build| self.run_alone(&build).err()).collect(),
+            _ => self.mpis().into_iter().filter_map(|mpi| self.run_on(mpi).err()).collect(),
+        };
+        assert!(failures.is_empty(), "{}", failures.join("\n"));
+    }
+
+    fn mpis(&self) -> Vec<Mpi> {
         // Debian builds mpi4py for Open MPI alone.
         let needs_debians = self.is_python() && matrix::python().is_none();
         let only = self.value("only").or(needs_debians.then_some("openmpi")).map(matrix::mpi_named);
-        let name = self.path.file_stem().unwrap().to_str().unwrap();
-        let mpis = if only.is_some() { matrix::mpis() } else { matrix::mpis_for_case(name) };
-        let mpis = mpis.into_iter().filter(|mpi| only.is_none_or(|only| only == *mpi));
-        let failures: Vec<String> = mpis.filter_map(|mpi| self.run(mpi).err()).collect();
-        assert!(failures.is_empty(), "{}", failures.join("\n"));
+        let mpis = if only.is_some() { matrix::mpis() } else { matrix::mpis_for_case(self.name()) };
+        mpis.into_iter().filter(|mpi| only.is_none_or(|only| only == *mpi)).collect()
+    }
+
+    fn builds(&self) -> Vec<Build> {
+        let compilers = match self.path.extension().unwrap().to_str() {
+            Some("c") => ["gcc", "clang"],
+            Some("cpp") => ["g++", "clang++"],
+            _ => ["gfortran", "gfortran"],
+        };
+        matrix::builds_for_case(self.name(), compilers)
+    }
+
+    fn name(&self) -> &str {
+        self.path.file_stem().unwrap().to_str().unwrap()
+    }
+
+    fn ranks(&self) -> u32 {
+        self.value("ranks").expect("a case has a count of ranks").parse().unwrap()
     }
 
     fn values(&self, key: &str) -> impl Iterator<Item = &str> {
@@ -62,14 +87,33 @@ impl Case {
         vec![scratch.compile(mpi, &self.path, &flags)]
     }
 
-    fn run(&self, mpi: Mpi) -> Result<(), String> {
+    fn run_on(&self, mpi: Mpi) -> Result<(), String> {
         let scratch = Scratch::new();
-        let ranks = self.value("ranks").expect("a case has a count of ranks").parse().unwrap();
-        let job = [mpi.launch(ranks, &[]), self.build(&scratch, mpi)].concat();
-        let mut command = scratch.job_command(self.value("command").unwrap_or("run"), &self.flags(), &job);
-        command.envs(self.library("preload", &scratch, mpi).map(|library| ("LD_PRELOAD", library)));
+        let job = [mpi.launch(self.ranks(), &[]), self.build(&scratch, mpi)].concat();
+        let preload = self.library("preload", &scratch, mpi);
+        self.run(&scratch, &job, preload).map_err(|problem| format!("on {mpi:?}: {problem}"))
+    }
 
-        let cores = Cores::reserve(ranks);
+    fn run_alone(&self, Build { compiler, level }: &Build) -> Result<(), String> {
+        let scratch = Scratch::new();
+        let library = self.value("link").map(|source| {
+            let (source, library) =
+                (self.path.with_file_name(source), scratch.path("library.so").display().to_string());
+            scratch.compile_with(compiler, &source, &library, &[level, "-shared", "-fPIC"]);
+            library
+        });
+        let mut flags = vec![level.as_str()];
+        flags.extend(self.values("build").flat_map(str::split_whitespace).chain(library.as_deref()));
+        let program = format!("./{}", self.name());
+        scratch.compile_with(compiler, &self.path, &program, &flags);
+        self.run(&scratch, &[program], None).map_err(|problem| format!("with {compiler} {level}: {problem}"))
+    }
+
+    fn run(&self, scratch: &Scratch, job: &[String], preload: Option<String>) -> Result<(), String> {
+        let mut command = scratch.job_command(self.value("command").unwrap_or("run"), &self.flags(), job);
+        command.envs(preload.map(|library| ("LD_PRELOAD", library)));
+
+        let cores = Cores::reserve(self.ranks().max(1));
         let status = match self.expectation() {
             "deadlock" | "hang" | "stall" => 67,
             "error" => 66,
@@ -84,7 +128,7 @@ impl Case {
         if problems.is_empty() {
             return Ok(());
         }
-        Err(format!("on {mpi:?}: {}\n{}{}", problems.join("; "), outcome.stdout, outcome.stderr))
+        Err(format!("{}\n{}{}", problems.join("; "), outcome.stdout, outcome.stderr))
     }
 
     fn flags(&self) -> Vec<&str> {
@@ -133,7 +177,7 @@ impl Case {
             wanted.sort_unstable();
             compare("codes", &json!(found), Some(json!(wanted)));
         }
-        if report["calls"] == 0 {
+        if report["calls"] == 0 && self.ranks() > 0 {
             problems.push("no call was recorded".into());
         }
         if self.expectation() == "clean" && outcome.stderr.contains("error[") {

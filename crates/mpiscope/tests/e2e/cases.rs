@@ -43,23 +43,35 @@ cases! {
     call_before_init
     callers_array_too_short
     callers_differ_under_alloca
+    clean_adjacent_bytes
     clean_asks_which_functions_exist
     clean_attached_memory_is_published
     clean_blocks_come_and_go
+    clean_c_atomics
     clean_collectives_in_different_order
     clean_communicators_come_and_go
+    clean_cpp_atomics
+    clean_cpp_initialisation_and_futures
     clean_equivalent_types
     clean_errors_are_returned
     clean_exception_from_error_handler
+    clean_exceptions_in_threads
     clean_file_offsets
     clean_finalize_callback_communicates
     clean_fork_system_and_exec
     clean_fortran_storage_association
+    clean_fortran_workshare_and_tasks
     clean_intercommunicator_roots
+    clean_library_with_its_own_lock
+    clean_lock_orders_cannot_meet
     clean_many_messages_outstanding
+    clean_memory_of_ended_threads
     clean_memory_seen_as_other_types
     clean_neighbours_run_ahead
+    clean_openmp_atomics_and_locks
     clean_openmp_worker_sends_late
+    clean_openmp_worksharing
+    clean_ordered_and_doacross
     clean_others_finalize_early
     clean_own_segfault_handler
     clean_parallel_file
@@ -67,17 +79,28 @@ cases! {
     clean_pmpi_tool_linked
     clean_pmpi_tool_preloaded
     clean_pmpi_wrapper_in_the_program
+    clean_private_heap_buffers
+    clean_pthread_primitives
+    clean_reduction_and_critical
+    clean_reductions_of_every_kind
     clean_requests_share_a_handle
+    clean_scratch_for_each_thread
     clean_sentinels_f08
     clean_session_beside_the_world
+    clean_signals_longjmp_and_jump_tables
     clean_sleep_is_not_shortened
     clean_slow_polling
     clean_slow_rank
     clean_sparse_exchange
     clean_spawned_worker_is_slow
     clean_struct_types_fit_their_records
+    clean_task_dependences
     clean_task_ends_in_tail_call
+    clean_task_reductions
+    clean_tasks_reuse_their_stack
+    clean_teams_target_and_nesting
     clean_thread_sends_late
+    clean_threadprivate_and_errno
     clean_threads_complete_each_others_requests
     clean_timer_thread_sends
     clean_under_every_check
@@ -92,6 +115,7 @@ cases! {
     communicators_run_out
     count_has_overflowed
     crashes_on_one_rank
+    critical_and_lock_in_opposite_orders
     cycle_beside_an_unknown_thread
     deadlock_after_fork
     deadlock_beside_idle_openmp_pool
@@ -114,17 +138,22 @@ cases! {
     ierror_left_out
     intercommunicator_wrong_remote_rank
     large_count_wrong_tag
+    large_stencil_in_place
     last_row_runs_past_static_array
     library_loses_message
     lock_held_across_barrier
+    lock_held_at_openmp_barrier
     long_reduced_as_int
     lost_message_under_waitany
     matched_message_dropped
     matched_probe_then_plain_receive
+    matmul_shared_sum
     message_left_from_the_start
     message_outgrows_vector
+    mutexes_taken_in_opposite_orders
     neighbour_exchange_skipped
     nonblocking_reduction_skipped
+    omp_missing_private
     one_process_never_initialises
     one_round_too_many
     optimised_and_inlined
@@ -135,6 +164,35 @@ cases! {
     poll_for_missing_stop
     probe_keeps_finding_another_message
     probe_wrong_communicator
+    race_across_relaxed_atomics
+    race_after_ordered_block
+    race_after_publishing
+    race_atomic_against_plain
+    race_behind_volatile_flag
+    race_between_bit_fields
+    race_between_nested_regions
+    race_chunks_on_one_thread
+    race_doacross_waits_too_little
+    race_free_against_read
+    race_grandchild_outlives_taskwait
+    race_in_exception_handler
+    race_in_jump_table_after_longjmp
+    race_in_module_scratch
+    race_in_plugin
+    race_in_shared_library
+    race_master_has_no_barrier
+    race_memcpy_against_memset
+    race_nowait_then_read
+    race_on_another_threads_stack
+    race_reduction_missing
+    race_sections_on_one_thread
+    race_task_dependence_missing
+    race_taskloop_shares_a_local
+    race_tasks_on_one_thread
+    race_teams_share_a_sum
+    race_then_crash
+    race_under_different_locks
+    race_write_under_read_lock
     receive_first_mpif
     receive_first_python
     receive_offers_too_much_room
@@ -164,6 +222,8 @@ cases! {
     suspended_rank
     synchronous_send_first
     tag_counter_drift
+    thread_joined_with_its_mutex_held
+    threads_deadlock_on_mutexes
     too_many_messages_outstanding
     two_ranks_deadlock_while_others_work
     vector_grows_in_flight

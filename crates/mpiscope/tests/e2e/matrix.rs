@@ -24,8 +24,33 @@ pub fn mpis() -> Vec<Mpi> {
 
 /// Unless MPIs are named, the cases are shared out between them, which halves the suite's time.
 pub fn mpis_for_case(name: &str) -> Vec<Mpi> {
-    let share = name.bytes().map(usize::from).sum::<usize>() % Mpi::ALL.len();
-    if std::env::var_os("MPISCOPE_TEST_MPIS").is_some() { mpis() } else { vec![Mpi::ALL[share]] }
+    if std::env::var_os("MPISCOPE_TEST_MPIS").is_some() { mpis() } else { vec![Mpi::ALL[half_of(name)]] }
+}
+
+fn half_of(name: &str) -> usize {
+    name.bytes().map(usize::from).sum::<usize>() % 2
+}
+
+/// Of a program without MPI.
+#[derive(PartialEq)]
+pub struct Build {
+    pub compiler: &'static str,
+    pub level: String,
+}
+
+/// Unless a level is named, one compiler optimises and the other does not.
+pub fn builds_for_case(name: &str, compilers: [&'static str; 2]) -> Vec<Build> {
+    let level = |index: usize| ["-O0", "-O2"][(index + half_of(name)) % 2].to_owned();
+    let build =
+        |(index, compiler)| Build { compiler, level: std::env::var("MPISCOPE_TEST_OPT").unwrap_or(level(index)) };
+    let mut builds: Vec<Build> = compilers.into_iter().enumerate().map(build).collect();
+    builds.dedup();
+    builds
+}
+
+/// `races` is for x86-64 alone.
+pub fn finds_races() -> bool {
+    cfg!(target_arch = "x86_64") && std::env::var_os("MPISCOPE_TEST_PROGRAM").is_none()
 }
 
 pub fn optimisation() -> String {

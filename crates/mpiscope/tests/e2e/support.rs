@@ -104,9 +104,14 @@ impl Scratch {
             _ => "mpifort",
         };
         let program = format!("./{}", source.file_stem().unwrap().display());
-        let mut command = self.command(mpi.tool(compiler));
-        self.start(command.args(["-g", "-w", "-o", &program]).arg(source).args(flags)).finish().expect_status(0);
+        self.compile_with(&mpi.tool(compiler), source, &program, flags);
         program
+    }
+
+    #[track_caller]
+    pub fn compile_with(&self, compiler: &str, source: &Path, output: &str, flags: &[&str]) {
+        let mut command = self.command(compiler);
+        self.start(command.args(["-g", "-w", "-o", output]).arg(source).args(flags)).finish().expect_status(0);
     }
 
     /// The same for source text, which is saved as `name`.
