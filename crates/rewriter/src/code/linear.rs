@@ -50,6 +50,20 @@ impl Linear {
         (self.factors == [0; 16]).then_some(self.constant)
     }
 
+    /// Adds a multiple of `other`. `None` if a factor grows too large.
+    pub fn plus(mut self, other: &Self, times: i32) -> Option<Self> {
+        for (own, other) in self.factors.iter_mut().zip(other.factors) {
+            *own = own.checked_add(other.checked_mul(times)?)?;
+        }
+        Some(self.offset(other.constant.wrapping_mul(times.into())))
+    }
+
+    /// Puts a sum in the place of each register.
+    pub fn substitute(&self, value: impl Fn(Reg) -> Option<Self>) -> Option<Self> {
+        self.terms()
+            .try_fold(Self::constant(self.constant), |sum, (register, factor)| sum.plus(&value(register)?, factor))
+    }
+
     pub fn offset(self, bytes: i64) -> Self {
         Self { constant: self.constant.wrapping_add(bytes), ..self }
     }

@@ -3,6 +3,8 @@
 pub mod function;
 pub mod image;
 pub mod linear;
+pub mod loops;
+pub mod masked;
 pub mod op;
 pub mod registers;
 pub mod unit;

@@ -63,7 +63,7 @@ impl Op {
         }
         for operand in 0..instruction.op_count() {
             match instruction.op_kind(operand) {
-                OpKind::Memory if !only_names_memory(&instruction) => {
+                OpKind::Memory | OpKind::MemorySegRDI if !only_names_memory(&instruction) => {
                     use OpAccess::*;
                     op.loads = matches!(info.op_access(operand), Read | CondRead | ReadWrite | ReadCondWrite);
                     op.stores = matches!(info.op_access(operand), Write | CondWrite | ReadWrite | ReadCondWrite);
@@ -135,7 +135,9 @@ fn may_keep_result(instruction: &Instruction) -> bool {
 
 fn only_names_memory(instruction: &Instruction) -> bool {
     use Mnemonic::*;
-    matches!(instruction.mnemonic(), Clflush | Clflushopt | Clwb | Cldemote | Nop | Reservednop | Ud0 | Ud1)
+    let prefetches_elements = instruction.is_vsib() && instruction.op_count() == 1;
+    prefetches_elements
+        || matches!(instruction.mnemonic(), Clflush | Clflushopt | Clwb | Cldemote | Nop | Reservednop | Ud0 | Ud1)
 }
 
 fn is_wide(register: Register) -> bool {

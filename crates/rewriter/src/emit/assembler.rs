@@ -47,6 +47,7 @@ pub enum Branch {
     If(u8),
 }
 
+pub const IF_EQUAL: Branch = Branch::If(4);
 pub const IF_UNEQUAL: Branch = Branch::If(5);
 
 pub struct Assembler {

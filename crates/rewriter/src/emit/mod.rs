@@ -1,6 +1,7 @@
 //! Writes copies. Their stack is always the original's, and whatever they add keeps clear of the red zone.
 
 mod assembler;
+mod elements;
 mod instructions;
 mod probes;
 mod scratch;
@@ -12,7 +13,7 @@ use crate::code::op::{Flow, Op};
 use crate::code::registers::GENERAL;
 use crate::code::unit::{Edge, Unit};
 use crate::lane::slot;
-use crate::plan::{Plan, Probe};
+use crate::plan::Plan;
 use crate::runtime::cache::Span;
 use crate::runtime::routines::Routine;
 use assembler::{Assembler, Branch, Label, Memory};
@@ -134,7 +135,7 @@ impl UnitWriter<'_> {
         for index in unit.blocks[block].ops.clone() {
             let (op, emitter) = (&unit.ops[index], &mut self.emitter);
             emitter.code.stand_for(op.end() - 1);
-            emitter.probes(probes_at(&plan.before, index), op.live);
+            emitter.probes(plan.before(index), op.live);
             if op.flow != Flow::Next {
                 emitter.scratch.restore(&mut emitter.code, GENERAL);
             }
@@ -146,7 +147,7 @@ impl UnitWriter<'_> {
                 (Flow::Branch | Flow::Jump, None) => return Err("it has an instruction for 32-bit code"),
                 (Flow::Next | Flow::End, _) => emitter.plain(op)?,
             }
-            self.emitter.probes(probes_at(&plan.after, index), unit.live_after(block, index));
+            self.emitter.probes(plan.after(index), unit.live_after(block, index));
         }
         if let Some(edge) = unit.blocks[block].next {
             self.go_on(block, edge);
@@ -217,9 +218,4 @@ impl UnitWriter<'_> {
             Edge::Outside(target) => self.emitter.branch_outside(branch, target),
         }
     }
-}
-
-fn probes_at(probes: &[(usize, Probe)], op: usize) -> impl Iterator<Item = &Probe> + Clone {
-    let start = probes.partition_point(|&(other, _)| other < op);
-    probes[start..].iter().take_while(move |&&(other, _)| other == op).map(|(_, probe)| probe)
 }

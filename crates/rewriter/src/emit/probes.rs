@@ -57,6 +57,7 @@ impl Emitter<'_> {
             Probe::Tell { site, step } => {
                 self.code.call_routine(Routine::Synchronise, synchronise_argument(step, site))
             }
+            Probe::Elements { masked, each, whole } => self.elements(&masked, each, whole, live),
             Probe::NoteThreadLocals => {
                 self.code.with_memory(false, 0xc6, 0, Memory::lane(slot::THREAD_LOCALS));
                 self.code.raw(&[1]);

@@ -6,6 +6,7 @@ use super::{Plan, Probe, atomics};
 use crate::code::function::Function;
 use crate::code::image::Image;
 use crate::code::linear::Linear;
+use crate::code::masked::{Layout, Masked};
 use crate::code::op::{Flow, Op};
 use crate::code::registers::{RDI, RSI};
 use crate::code::unit::Unit;
@@ -24,6 +25,8 @@ pub struct Access {
     pub site: Site,
     pub source: Source,
     pub is_in_frame: bool,
+    /// It needs no check of its own any more.
+    pub is_planned: bool,
 }
 
 struct Finder<'a> {
@@ -106,6 +109,9 @@ impl Finder<'_> {
         if slot.is_some_and(|slot| !self.function.may_share(slot, instruction)) || self.reads_constant(op) {
             return;
         }
+        if let Some(masked) = Masked::of(instruction) {
+            return self.masked(index, masked);
+        }
         let Some(address) = Linear::address(instruction) else { return };
         let (site, source) = (site_of(op), host().source(op.address()));
         let could_be_atomic = slot.is_none() && atomics::is_scalar_move(op);
@@ -152,8 +158,25 @@ impl Finder<'_> {
         }
     }
 
+    fn masked(&mut self, index: usize, masked: Masked) {
+        let site = site_of(&self.unit.ops[index]);
+        let is_contiguous = matches!(masked.layout, Layout::InPlace | Layout::Compressed) && masked.elements > 1;
+        let (each, whole) =
+            (sites::add(Site { width: masked.element_bytes, ..site }), is_contiguous.then(|| sites::add(site)));
+        self.plan.before.push((index, Probe::Elements { masked, each, whole }));
+    }
+
     fn log(&mut self, op: usize, address: Linear, site: Site, source: Source, is_in_frame: bool) {
-        self.accesses.push(Access { block: self.block, op, stretch: self.stretch, address, site, source, is_in_frame });
+        self.accesses.push(Access {
+            block: self.block,
+            op,
+            stretch: self.stretch,
+            address,
+            site,
+            source,
+            is_in_frame,
+            is_planned: false,
+        });
     }
 
     fn synchronise(&mut self, index: usize, address: Linear, site: Site, acquires: bool) {

@@ -2,13 +2,18 @@
 
 mod accesses;
 mod atomics;
+mod induction;
 mod merging;
+mod spins;
+mod summaries;
 
 use rustc_hash::FxHashMap;
 
 use crate::code::function::Function;
 use crate::code::image::Image;
 use crate::code::linear::Linear;
+use crate::code::loops;
+use crate::code::masked::Masked;
 use crate::code::registers::{FLAGS, FRAME, RegSet};
 use crate::code::unit::{Edge, Unit};
 use crate::{SiteId, Step, sites};
@@ -33,6 +38,12 @@ pub enum Probe {
         site: SiteId,
         next: Linear,
     },
+    /// Logs the active elements, or all at once if there is a site for that.
+    Elements {
+        masked: Masked,
+        each: SiteId,
+        whole: Option<SiteId>,
+    },
     /// Keeps the address for `Tell`.
     Remember {
         site: SiteId,
@@ -51,6 +62,7 @@ impl Probe {
             Self::Check { address, .. } | Self::Remember { address, .. } => address.registers(),
             Self::Open { first, stride, .. } => first.registers() | stride.registers(),
             Self::Extend { next, .. } => next.registers(),
+            Self::Elements { masked, .. } => masked.address.registers(),
             Self::Tell { .. } | Self::NoteThreadLocals => 0,
         }
     }
@@ -59,8 +71,8 @@ impl Probe {
 #[derive(Default)]
 pub struct Plan {
     /// Both are sorted by the instruction's index.
-    pub before: Vec<(usize, Probe)>,
-    pub after: Vec<(usize, Probe)>,
+    before: Vec<(usize, Probe)>,
+    after: Vec<(usize, Probe)>,
     /// By a loop's header, for those who come from outside the loop.
     pub entering: FxHashMap<usize, Vec<Probe>>,
     /// By the block that is left.
@@ -74,15 +86,47 @@ impl Plan {
         let mut plan = Self::default();
         let mut accesses = accesses::find(unit, function, image, is_watched, &mut plan);
         atomics::drop_seeds(unit, &mut accesses);
-        let accesses = merging::merge(unit, accesses);
-        for access in accesses {
-            let probe = Probe::Check { site: sites::add(access.site), address: access.address };
-            plan.before.push((cheapest_place(unit, &access), probe));
+        let loops = if accesses.is_empty() { Vec::new() } else { loops::find(unit) };
+        for body in &loops {
+            plan.headers.extend(body.blocks.iter().map(|&block| (block, body.header())));
+            spins::find(unit, function, body, &mut accesses, &mut plan);
         }
-        plan.before.sort_by_key(|&(op, _)| op);
-        plan.after.sort_by_key(|&(op, _)| op);
+        plan.sort();
+        accesses.retain(|access| !access.is_planned);
+        let mut accesses = merging::merge(unit, accesses);
+        for body in &loops {
+            summaries::summarise(unit, body, &mut accesses, &mut plan);
+        }
+        for access in accesses.iter().filter(|access| !access.is_planned) {
+            let probe = Probe::Check { site: sites::add(access.site), address: access.address };
+            plan.before.push((cheapest_place(unit, access), probe));
+        }
+        plan.sort();
         plan
     }
+
+    fn sort(&mut self) {
+        self.before.sort_by_cached_key(|&(op, _)| op);
+        self.after.sort_by_cached_key(|&(op, _)| op);
+    }
+
+    pub fn before(&self, op: usize) -> impl Iterator<Item = &Probe> + Clone {
+        probes_at(&self.before, op)
+    }
+
+    pub fn after(&self, op: usize) -> impl Iterator<Item = &Probe> + Clone {
+        probes_at(&self.after, op)
+    }
+
+    /// Whether the instruction orders threads.
+    fn tells_at(&self, op: usize) -> bool {
+        self.before(op).any(|probe| matches!(probe, Probe::Remember { .. }))
+    }
+}
+
+fn probes_at(probes: &[(usize, Probe)], op: usize) -> impl Iterator<Item = &Probe> + Clone {
+    let start = probes.partition_point(|&(other, _)| other < op);
+    probes[start..].iter().take_while(move |&&(other, _)| other == op).map(|(_, probe)| probe)
 }
 
 /// Saving the flags costs more than the check, so it goes before the instruction that sets them, if it can.

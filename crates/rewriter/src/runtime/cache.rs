@@ -132,7 +132,7 @@ impl Cache {
 
     /// Points the branch whose displacement lies at `field` to `target`, while other threads may be running it.
     pub fn patch(&mut self, field: usize, target: usize) {
-        assert!(code().contains(&field) && field % 4 == 0);
+        assert!(code().contains(&field) && field.is_multiple_of(4));
         // SAFETY: it is aligned and within the code. Processors fetch an aligned word whole, old or new.
         unsafe { AtomicU32::from_ptr(field as *mut u32) }.store(target.wrapping_sub(field + 4) as u32, Release);
     }
