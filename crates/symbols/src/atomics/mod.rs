@@ -112,3 +112,27 @@ fn weigh(files: &mut Files, unit: &Unit, dialect: Dialect, address: u64, innermo
     }
     Some(found)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::tokens::Tokens;
+    use super::vocabulary::Vocabulary;
+    use super::{c, fortran};
+
+    /// The preprocessor can hide any bracket or quote, and a panic here would be in the user's process.
+    #[test]
+    fn any_part_of_a_file_can_be_read() {
+        let in_c = [include_str!("../../tests/programs/atomics.c"), include_str!("../../tests/programs/atomics.h")];
+        let others = [include_str!("../../tests/programs/atomics.f"), "R\"é(é\" 'é\\é\n    é é\nc$ompé\n\té\n#"];
+        for text in in_c.into_iter().chain(others) {
+            for (start, _) in text.char_indices() {
+                let part: String = text[start..].chars().take(60).collect();
+                let (tokens, mut vocabulary) = (Tokens::of(&part), Vocabulary::new(false));
+                vocabulary.learn(&tokens);
+                c::lines(&tokens, &vocabulary);
+                fortran::lines(&part, true);
+                fortran::lines(&part, false);
+            }
+        }
+    }
+}
