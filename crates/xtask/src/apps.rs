@@ -72,13 +72,13 @@ fn compare_under(mpiscope: &Path, native: &[String], (watched, folder): (Vec<Str
     Ok(format!("{} results alike, {} calls{warnings}", native.len(), report["calls"]))
 }
 
-fn json_report(mpiscope: &Path, folder: &Path) -> Result<Value> {
+pub fn json_report(mpiscope: &Path, folder: &Path) -> Result<Value> {
     let output =
         job::output_of(Command::new(mpiscope).args(["report", "run", "--format", "json"]).current_dir(folder))?;
     serde_json::from_slice(&output.stdout).with_context(|| String::from_utf8_lossy(&output.stderr).into_owned())
 }
 
-fn items(array: &Value) -> impl Iterator<Item = &Value> {
+pub fn items(array: &Value) -> impl Iterator<Item = &Value> {
     array.as_array().into_iter().flatten()
 }
 

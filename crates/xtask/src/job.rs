@@ -16,7 +16,7 @@ const TIME_LIMIT: &str = "10m";
 #[derive(Clone, Copy)]
 pub enum Tool<'a> {
     Native,
-    /// `verb` is `run`, `check` or `trace`. It records into `run` in the job's folder.
+    /// `verb` is `run`, `check`, `trace` or `races`. It records into `run` in the job's folder.
     Mpiscope {
         binary: &'a Path,
         verb: &'a str,
@@ -49,8 +49,7 @@ impl Job {
         for (name, contents) in &self.inputs {
             fs::write(folder.path().join(name), contents)?;
         }
-        let mut command = Command::new("timeout");
-        command.args(["--foreground", "--kill-after=10", TIME_LIMIT]);
+        let mut command = time_limited();
         if let Tool::Mpiscope { binary, verb, flags } = tool {
             command.arg(binary).args([verb, "--out", "run"]).args(flags).arg("--");
         }
@@ -69,6 +68,13 @@ impl Job {
         }
         Ok((command, folder))
     }
+}
+
+/// The command to limit is still to be added.
+pub fn time_limited() -> Command {
+    let mut command = Command::new("timeout");
+    command.args(["--foreground", "--kill-after=10", TIME_LIMIT]);
+    command
 }
 
 /// A melt of 2,048 atoms, continued for `more_steps` after its first 500.

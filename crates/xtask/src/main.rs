@@ -5,9 +5,11 @@ mod apps;
 mod bench;
 mod check_bench;
 mod job;
+mod races_bench;
 mod scale;
 mod synthesize;
 mod trace_bench;
+mod usage;
 mod view_bench;
 
 use std::path::PathBuf;
@@ -42,6 +44,8 @@ enum Task {
     BenchCheck(Rows),
     /// Measures `trace` beside native and EZTrace runs, the size of its traces, and `profile`.
     BenchTrace(Rows),
+    /// Measures `races` beside native runs and Archer, and what it adds to a start.
+    BenchRaces(races_bench::Options),
     /// Measures `report` on up to 65,536 ranks, and the agent of a full node.
     Scale {
         #[arg(long)]
@@ -80,6 +84,7 @@ fn main() -> Result<()> {
         Task::Bench(Rows { repeats, filter }) => bench::run(&mpiscope, repeats.into(), &filter),
         Task::BenchTrace(Rows { repeats, filter }) => trace_bench::run(&mpiscope, repeats.into(), &filter),
         Task::BenchCheck(Rows { repeats, filter }) => check_bench::run(&mpiscope, repeats.into(), &filter),
+        Task::BenchRaces(options) => races_bench::run(&mpiscope, &options),
         Task::Scale { only, keep } => scale::run(&mpiscope, only, keep),
         Task::Synthesize { folder, shape } => synthesize::write(&folder, &shape),
         Task::BenchView { filter } => view_bench::run(&mpiscope, &filter),
