@@ -67,7 +67,7 @@ pub fn judge(
         checks::add(&mut report, &scene, checks);
     }
     if report.verdict.summary.is_empty() {
-        report.verdict.summary = nothing_found(occasion).into();
+        report.verdict.summary = nothing_found(occasion, report.without_mpi).into();
     }
     if report.without_mpi {
         drop_ranks(&mut report);
@@ -85,8 +85,11 @@ fn drop_ranks(report: &mut JobReport) {
     }
 }
 
-fn nothing_found(occasion: Occasion) -> &'static str {
+fn nothing_found(occasion: Occasion, without_mpi: bool) -> &'static str {
     match occasion {
+        Occasion::Live if without_mpi => "no race or hang so far",
+        Occasion::Interrupted if without_mpi => "no race or hang was found up to the interruption",
+        Occasion::Ended if without_mpi => "no race, hang or crash was found",
         Occasion::Live => "no hang so far",
         Occasion::Interrupted => "no hang was found up to the interruption",
         Occasion::Ended => "no hang or crash",

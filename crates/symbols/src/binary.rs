@@ -97,6 +97,7 @@ impl Binary {
                 name: demangle(symbol, self.symbols().uses_fortran),
                 size: storage.end - storage.start,
                 offset: address - storage.start,
+                member: described().and_then(|variables| variables.common_member(address)).map(Box::new),
                 ..Variable::default()
             })
         })

@@ -8,13 +8,14 @@ mod binary;
 mod debug_file;
 mod demangle;
 mod elf;
+mod outline;
 mod source;
 mod table;
 mod variables;
 
 use std::collections::HashMap;
 use std::path::Path;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use finding::Location;
 use object::{Object, ObjectKind, ObjectSymbol};
@@ -23,6 +24,7 @@ use record::{Frame, Module};
 
 pub use crate::atomics::{Atomicity, Atomics, SourceLine};
 use crate::binary::Binary;
+pub use crate::outline::{Construct, Mention, Outline, Role};
 use crate::source::Sources;
 pub use crate::source::unchanged_source;
 pub use crate::variables::{Kind, Member, Type, Variable};
@@ -122,6 +124,12 @@ impl Symbolizer {
     /// The text of the statement around a resolved line, with its continuation lines.
     pub fn statement(&self, location: &Location) -> Option<String> {
         location.source.as_ref().and_then(|_| self.cache().sources.statement(location))
+    }
+
+    /// That of a resolved line's file.
+    pub fn outline(&self, location: &Location) -> Option<Arc<Outline>> {
+        location.source.as_ref()?;
+        self.cache().sources.outline(location.file.as_ref()?)
     }
 
     fn locate(

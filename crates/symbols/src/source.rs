@@ -3,10 +3,12 @@
 use std::collections::HashMap;
 use std::io::Read;
 use std::path::Path;
+use std::sync::Arc;
 
 use finding::Location;
 
 use crate::elf::{modified, open_regular};
+use crate::outline::Outline;
 
 const LARGEST_FILE: u64 = 16 << 20;
 const LONGEST_LINE: usize = 400;
@@ -15,6 +17,7 @@ const LONGEST_LINE: usize = 400;
 #[derive(Default)]
 pub struct Sources {
     files: HashMap<String, Option<Source>>,
+    outlines: HashMap<String, Arc<Outline>>,
     is_closed: bool,
 }
 
@@ -54,14 +57,19 @@ impl Sources {
         Some(line.chars().take(LONGEST_LINE).map(printable).collect())
     }
 
+    /// Of a file from which a line has been read.
+    pub fn outline(&mut self, file: &str) -> Option<Arc<Outline>> {
+        let text = &self.files.get(file)?.as_ref()?.text;
+        Some(self.outlines.entry(file.to_owned()).or_insert_with(|| Arc::new(Outline::of(file, text))).clone())
+    }
+
     /// Compilers give a call the line on which it begins or the one on which it ends. Comments are left out.
     pub fn statement(&self, location: &Location) -> Option<String> {
         let (file, index) = (location.file.as_ref()?, location.line?.checked_sub(1)? as usize);
-        let extension = file.rsplit('.').next().unwrap_or_default().to_ascii_lowercase();
-        let comment = if extension.starts_with('f') { "!" } else { "//" };
+        let comment = if is_fortran(file) { "!" } else { "//" };
         let text = self.files.get(file)?.as_ref()?.text.lines();
         let lines: Vec<&str> = text.map(|line| line.split(comment).next().unwrap_or_default().trim_end()).collect();
-        let is_fixed_form = ["f", "for", "f77"].contains(&extension.as_str());
+        let is_fixed_form = ["f", "for", "f77"].contains(&extension(file).as_str());
         let continues = |index: usize| {
             let marked = |line: &str| line.strip_prefix("     ").is_some_and(|rest| !rest.starts_with([' ', '0']));
             lines[index - 1].ends_with(['&', ',', '(']) || is_fixed_form && marked(lines[index])
@@ -71,6 +79,14 @@ impl Sources {
         let end = (index + 1..lines.len()).find(|&index| !continues(index)).unwrap_or(lines.len());
         Some(lines[first..end].join(" "))
     }
+}
+
+fn extension(file: &str) -> String {
+    file.rsplit('.').next().unwrap_or_default().to_ascii_lowercase()
+}
+
+pub fn is_fortran(file: &str) -> bool {
+    extension(file).starts_with('f')
 }
 
 pub fn read(path: &Path) -> Option<Source> {

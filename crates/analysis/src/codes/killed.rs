@@ -87,7 +87,8 @@ pub(super) fn tell(scene: &Scene, failure: Failure, process: &Process) -> Story 
     let mut finding = EXPLANATION.finding(Severity::Warning, &[rank], message.clone());
     finding.places = mistake.map(|(_, places)| places).unwrap_or_default();
     if finding.places.is_empty() {
-        finding.places.extend(scene.whereabouts(&[rank], scene.doing(rank)));
+        let label = if scene.job.is_without_mpi() { "it was here".into() } else { scene.doing(rank) };
+        finding.places.extend(scene.whereabouts(&[rank], label));
     }
     let summary = format!(
         "likely {}: {message}",

@@ -129,8 +129,8 @@ impl Scene<'_, '_> {
         place(Ranks::default(), "", path, label)
     }
 
-    /// An access or a call that the race detector has seen. `callee` is what to underline.
-    pub fn observed_place(&self, modules: &[Module], frames: &[Frame], callee: &str, label: String) -> Place {
+    /// An access or a call that the race detector has seen.
+    pub fn observed_place(&self, modules: &[Module], frames: &[Frame], label: String) -> Place {
         let mut path = named_regions(own_lines(self.symbols, modules, frames));
         // `std::thread` starts a thread through half a dozen functions.
         path.truncate(path.iter().rposition(|line| !is_installed(line)).map_or(path.len(), |outermost| outermost + 1));
@@ -139,7 +139,7 @@ impl Scene<'_, '_> {
             Some(function) => format!("{label}, inside {}", without_arguments(&function)),
             None => label,
         };
-        Place { label, callee: callee.into(), path, ..Place::default() }
+        Place { label, path, ..Place::default() }
     }
 
     /// Where a message was sent.

@@ -82,6 +82,7 @@ impl Scene<'_, '_> {
                 Some(procedure) if role == Role::InMpi => format!("in {procedure}"),
                 Some(procedure) => format!("{}, called back from {procedure}", state_words(stacks, thread)),
                 None if is_ending(rank, process, stacks, thread) => "as the process ended".into(),
+                None if process.identity.without_mpi && thread.state == ThreadState::Unknown => "interrupted".into(),
                 None => state_words(stacks, thread).into(),
             };
             MergedStack {

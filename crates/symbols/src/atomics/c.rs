@@ -153,7 +153,7 @@ fn joined(tokens: &[Token]) -> String {
 }
 
 /// The index of the last token of the statement that begins at `start`, with the blocks that belong to it.
-fn end_of_statement(tokens: &[Token], mut start: usize) -> usize {
+pub fn end_of_statement(tokens: &[Token], mut start: usize) -> usize {
     loop {
         let end = find_outside_brackets(tokens, start, &[";", "{"]);
         let end = if text_at(tokens, end) == "{" { closing(tokens, end) } else { end };

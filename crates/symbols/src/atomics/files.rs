@@ -234,7 +234,7 @@ fn language_of(path: &Path) -> Language {
 }
 
 /// An option or an `include` can give any file either form, so the text counts for more than the name.
-fn is_fixed_form(path: &Path, text: &str) -> bool {
+pub fn is_fixed_form(path: &Path, text: &str) -> bool {
     let starts_early = |line: &str| {
         let is_comment = line.starts_with(['c', 'C', '*', '#']) || line.trim_start().starts_with('!');
         !is_comment && line.chars().take(5).take_while(|&character| character != '\t').any(char::is_alphabetic)

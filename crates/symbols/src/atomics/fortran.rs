@@ -7,11 +7,11 @@ use super::openmp::Directive;
 const LONGEST_BLOCK: usize = 6;
 
 /// With its continuation lines, in lower case, without comments and strings.
-struct Statement {
-    first: u32,
-    last: u32,
-    is_directive: bool,
-    text: String,
+pub struct Statement {
+    pub first: u32,
+    pub last: u32,
+    pub is_directive: bool,
+    pub text: String,
 }
 
 pub fn lines(text: &str, is_fixed_form: bool) -> Lines {
@@ -40,7 +40,7 @@ fn end_of_atomic(following: &[Statement], has_block: bool) -> Option<u32> {
     end.or(following.iter().find(|statement| !statement.is_directive)).map(|statement| statement.last)
 }
 
-fn statements(text: &str, is_fixed_form: bool) -> Vec<Statement> {
+pub fn statements(text: &str, is_fixed_form: bool) -> Vec<Statement> {
     let mut statements: Vec<Statement> = Vec::new();
     let (mut is_continued, mut quote) = (false, None);
     for (line, number) in text.lines().zip(1..) {

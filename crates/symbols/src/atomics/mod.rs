@@ -2,14 +2,14 @@
 //!
 //! A missed atomic becomes a false race, while a surplus one only hides a race, so doubt counts as evidence.
 
-mod c;
+pub mod c;
 mod debug_info;
 mod evidence;
-mod files;
-mod fortran;
+pub mod files;
+pub mod fortran;
 mod library;
 mod openmp;
-mod tokens;
+pub mod tokens;
 mod unit;
 mod vocabulary;
 

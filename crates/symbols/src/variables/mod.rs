@@ -32,6 +32,8 @@ pub struct Variable {
     pub may_be_lent: bool,
     /// On the stack: the distance from the variable's start to the next one's.
     pub room: Option<u64>,
+    /// If it is a common block: its member at that address.
+    pub member: Option<Box<Variable>>,
 }
 
 /// One module's debug information, as far as variables need it.
@@ -42,6 +44,7 @@ pub struct Variables {
     /// DWARF's numbers for the stack pointer and the frame pointer.
     pointers: Option<(u16, u16)>,
     statics: OnceCell<statics::Index>,
+    common_members: OnceCell<Vec<(u64, Variable)>>,
 }
 
 impl Variables {
@@ -51,6 +54,7 @@ impl Variables {
             frames: binary.parsed(frame::load),
             pointers: binary.parsed(frame::pointer_registers),
             statics: OnceCell::new(),
+            common_members: OnceCell::new(),
         })
     }
 }

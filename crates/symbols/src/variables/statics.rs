@@ -5,7 +5,7 @@ use std::ops::Range;
 use gimli::Operation;
 
 use super::entries::Bookmark;
-use super::{Kind, Type, Variable, Variables};
+use super::{Entry, Kind, Type, Variable, Variables};
 
 /// By address.
 pub type Index = Vec<(u64, Bookmark)>;
@@ -27,9 +27,26 @@ impl Variables {
         (is_alone && (first.size == size || is_descriptor)).then_some(Variable { size, ..first })
     }
 
+    /// `None` also where two procedures give the block different members.
+    pub fn common_member(&self, address: u64) -> Option<Variable> {
+        let members = self.common_members.get_or_init(|| {
+            let described =
+                |member: Entry| Some((fixed_address(&member)?, Variable::described(&member, Type::of(&member), 0)?));
+            self.members_of_common_blocks().filter_map(described).collect()
+        });
+        let mut around =
+            members.iter().filter(|(start, member)| (*start..start.saturating_add(member.size)).contains(&address));
+        let (start, first) = around.next()?;
+        around.all(|(_, other)| other.name == first.name).then(|| Variable { offset: address - start, ..first.clone() })
+    }
+
+    fn members_of_common_blocks(&self) -> impl Iterator<Item = Entry<'_>> {
+        self.info.all(gimli::DW_TAG_common_block).flat_map(|(_, block)| block.children())
+    }
+
     fn index(&self) -> Index {
-        let blocks = self.info.all(gimli::DW_TAG_common_block).flat_map(|(_, block)| block.children());
-        let mut common: Vec<u64> = blocks.filter_map(|member| fixed_address(&member)).collect();
+        let mut common: Vec<u64> =
+            self.members_of_common_blocks().filter_map(|member| fixed_address(&member)).collect();
         common.sort_unstable();
         let placed = |(bookmark, entry)| Some((fixed_address(&entry)?, bookmark));
         let mut index: Index = self.info.all(gimli::DW_TAG_variable).filter_map(placed).collect();
@@ -39,7 +56,7 @@ impl Variables {
     }
 }
 
-fn fixed_address(entry: &super::Entry) -> Option<u64> {
+fn fixed_address(entry: &Entry) -> Option<u64> {
     match entry.location(gimli::DW_AT_location, None)?[..] {
         [Operation::Address { address }] => Some(address),
         [Operation::Address { address }, Operation::PlusConstant { value }] => address.checked_add(value),

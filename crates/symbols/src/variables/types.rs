@@ -1,5 +1,7 @@
 //! Types, as far as they decide how memory is read.
 
+use std::ops::Range;
+
 use gimli::AttributeValue;
 use record::log::Class;
 
@@ -11,16 +13,20 @@ const DEEPEST: u32 = 48;
 /// The same for all the records that a variable's pointers lead to.
 const MOST_ENTRIES_BEHIND: u32 = 512;
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Type {
     /// Such as `double`; for an array, that of its elements.
     pub name: String,
     /// `None` where it is not fixed, as with a flexible array member.
     pub size: Option<u64>,
     pub kind: Kind,
+    /// Of an array, in the order of the source: each one's subscripts. Empty unless all are fixed.
+    pub dimensions: Vec<Range<i64>>,
+    /// `_Atomic` in C.
+    pub is_atomic: bool,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub enum Kind {
     Scalar(Class),
     /// With the scalar or record type that it points at, or at an array of, if it does.
@@ -31,6 +37,7 @@ pub enum Kind {
     Array(Box<Type>),
     Record(Vec<Member>),
     /// Unions, bit fields, strings and whatever else says nothing certain about its bytes.
+    #[default]
     Opaque,
 }
 
@@ -65,7 +72,7 @@ impl Type {
     }
 
     fn opaque(name: String, size: Option<u64>) -> Self {
-        Self { name, size, kind: Kind::Opaque }
+        Self { name, size, ..Self::default() }
     }
 }
 
@@ -86,21 +93,28 @@ impl Reading {
             return Type::opaque(name, None);
         }
         match entry.tag() {
-            gimli::DW_TAG_base_type => Type { name, size, kind: Kind::Scalar(class(entry)) },
-            gimli::DW_TAG_enumeration_type => Type { name, size, kind: Kind::Scalar(Class::Integer) },
+            gimli::DW_TAG_base_type => Type { name, size, kind: Kind::Scalar(class(entry)), ..Type::default() },
+            gimli::DW_TAG_enumeration_type => {
+                Type { name, size, kind: Kind::Scalar(Class::Integer), ..Type::default() }
+            }
             gimli::DW_TAG_typedef => match self.type_of(entry, depth) {
                 // The C++ library's own aliases, such as `value_type`, would tell the reader nothing.
                 named if !named.name.is_empty() => named,
                 unnamed => Type { name, ..unnamed },
             },
-            gimli::DW_TAG_const_type
-            | gimli::DW_TAG_volatile_type
-            | gimli::DW_TAG_restrict_type
-            | gimli::DW_TAG_atomic_type => self.type_of(entry, depth),
+            gimli::DW_TAG_const_type | gimli::DW_TAG_volatile_type | gimli::DW_TAG_restrict_type => {
+                self.type_of(entry, depth)
+            }
+            gimli::DW_TAG_atomic_type => Type { is_atomic: true, ..self.type_of(entry, depth) },
             gimli::DW_TAG_pointer_type | gimli::DW_TAG_reference_type | gimli::DW_TAG_rvalue_reference_type => {
                 let target = self.element_behind(entry, depth);
                 let name = target.as_ref().map_or("pointer".into(), |target| format!("{} *", target.name));
-                Type { name, size: Some(entry.address_size()), kind: Kind::Pointer(target.map(Box::new)) }
+                Type {
+                    name,
+                    size: Some(entry.address_size()),
+                    kind: Kind::Pointer(target.map(Box::new)),
+                    ..Type::default()
+                }
             }
             gimli::DW_TAG_array_type => self.array(entry, depth),
             gimli::DW_TAG_structure_type | gimli::DW_TAG_class_type => self.record(entry, name, size, depth),
@@ -129,15 +143,18 @@ impl Reading {
             let element = self.element_behind(entry, depth);
             let name = element.as_ref().map(|element| element.name.clone()).unwrap_or_default();
             let kind = element.map_or(Kind::Opaque, |element| Kind::Descriptor(Box::new(element)));
-            return Type { name, size: Some(entry.address_size()), kind };
+            return Type { name, size: Some(entry.address_size()), kind, ..Type::default() };
         }
         let element = self.type_of(entry, depth);
-        let dimensions = entry.children();
+        let dimensions: Vec<Range<i64>> =
+            entry.children().iter().map(subscripts).collect::<Option<_>>().unwrap_or_default();
         let bytes = element.size.filter(|_| !dimensions.is_empty());
-        let size = bytes.and_then(|bytes| dimensions.iter().try_fold(bytes, |all, one| all.checked_mul(length(one)?)));
+        let size = bytes.and_then(|bytes| {
+            dimensions.iter().try_fold(bytes, |all, one| all.checked_mul(one.end.abs_diff(one.start)))
+        });
         // A vector register's type may be padded.
         let size = entry.number(gimli::DW_AT_byte_size).or(size).filter(|&size| size != 0);
-        Type { name: element.name.clone(), size, kind: Kind::Array(Box::new(element)) }
+        Type { name: element.name.clone(), size, kind: Kind::Array(Box::new(element)), dimensions, is_atomic: false }
     }
 
     fn record(&mut self, entry: &Entry, name: String, size: Option<u64>, depth: u32) -> Type {
@@ -157,7 +174,7 @@ impl Reading {
         let is_open_ended = members.last().is_some_and(|last| last.layout.size.is_none());
         match size.filter(|_| !is_open_ended) {
             None => Type::opaque(name, None),
-            size => Type { name, size, kind: Kind::Record(members) },
+            size => Type { name, size, kind: Kind::Record(members), ..Type::default() },
         }
     }
 }
@@ -176,10 +193,7 @@ fn class(entry: &Entry) -> Class {
     }
 }
 
-fn length(dimension: &Entry) -> Option<u64> {
-    if dimension.has(gimli::DW_AT_count) {
-        return dimension.number(gimli::DW_AT_count);
-    }
+fn subscripts(dimension: &Entry) -> Option<Range<i64>> {
     let bound = |name| match dimension.own(name)? {
         AttributeValue::Sdata(value) => Some(value),
         value => value.udata_value().map(|value| value as i64),
@@ -188,5 +202,9 @@ fn length(dimension: &Entry) -> Option<u64> {
         true => bound(gimli::DW_AT_lower_bound)?,
         false => dimension.is_fortran().into(),
     };
-    bound(gimli::DW_AT_upper_bound)?.checked_sub(lower)?.checked_add(1)?.try_into().ok()
+    let end = match dimension.has(gimli::DW_AT_count) {
+        true => lower.checked_add_unsigned(dimension.number(gimli::DW_AT_count)?)?,
+        false => bound(gimli::DW_AT_upper_bound)?.checked_add(1)?,
+    };
+    (lower <= end).then_some(lower..end)
 }

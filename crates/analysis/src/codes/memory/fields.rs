@@ -85,7 +85,12 @@ fn behind(subject: &Subject, fields: &Fields, holder: &Variable) -> Option<Varia
     let (name, element) = subject.pointee(holder)?;
     // A longer stride may be meant, for records that are followed by other data.
     let size = element.size.and_then(|size| size.checked_mul(if fields.stride < Some(size) { 2 } else { 1 }))?;
-    let layout = Type { name: element.name.clone(), size: Some(size), kind: Kind::Array(Box::new(element.clone())) };
+    let layout = Type {
+        name: element.name.clone(),
+        size: Some(size),
+        kind: Kind::Array(Box::new(element.clone())),
+        ..Type::default()
+    };
     Some(Variable { name, size, offset: 0, layout: Some(layout), ..holder.clone() })
 }
 

@@ -4,8 +4,8 @@ pub mod buffer_freed;
 pub mod buffer_overflow;
 pub mod buffer_type;
 mod fields;
-mod layout;
-mod subject;
+pub(super) mod layout;
+pub(super) mod subject;
 
 use std::cmp::Reverse;
 

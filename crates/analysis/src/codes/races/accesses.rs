@@ -1,10 +1,23 @@
 //! The two sides of a race.
 
+use std::sync::Arc;
+
 use finding::{Place, counted};
 use record::Module;
 use record::races::{Access, AccessKind, Race, Unit};
+use symbols::{Construct, Mention, Outline, Role};
 
+use super::line_of;
 use crate::scene::Scene;
+
+pub struct Side<'r> {
+    pub access: &'r Access,
+    pub place: Place,
+    /// Of the place's file.
+    pub outline: Option<Arc<Outline>>,
+    /// The place's own code makes the access, and not a function that it calls.
+    pub is_direct: bool,
+}
 
 pub fn is_mpis(access: &Access) -> bool {
     matches!(access.kind, AccessKind::MpiRead | AccessKind::MpiWrite)
@@ -14,7 +27,7 @@ pub fn changes(access: &Access) -> bool {
     !matches!(access.kind, AccessKind::Read | AccessKind::AtomicRead | AccessKind::MpiRead)
 }
 
-/// Such as "a task".
+/// Such as "task".
 pub fn unit_name(unit: Unit) -> Option<&'static str> {
     match unit {
         Unit::Thread | Unit::Region => None,
@@ -40,12 +53,56 @@ fn label(access: &Access) -> String {
     format!("{size}{deed} by thread {}{unit}", access.actor.thread)
 }
 
-/// Each with its place. The program's own comes before MPI's, and a write before a read.
-pub fn sides<'r>(scene: &Scene, race: &'r Race, modules: &[Module]) -> [(&'r Access, Place); 2] {
-    let side = |access: &'r Access| (access, scene.observed_place(modules, &access.path, "", label(access)));
+/// The program's own comes before MPI's, and a write before a read.
+pub fn sides<'r>(scene: &Scene, race: &'r Race, modules: &[Module]) -> [Side<'r>; 2] {
+    let side = |access: &'r Access| {
+        let place = scene.observed_place(modules, &access.path, label(access));
+        let innermost = access.path.first().map(|frame| scene.symbols.resolve(modules, frame).swap_remove(0));
+        let is_own_line = innermost.zip(place.path.first()).is_some_and(|(one, other)| line_of(&one) == line_of(other));
+        let outline = place.path.first().and_then(|line| scene.symbols.outline(line));
+        Side { access, place, outline, is_direct: is_own_line && access.bytes > 0 }
+    };
     let mut sides = race.accesses.each_ref().map(side);
-    sides.sort_by_key(|(access, place)| {
-        (is_mpis(access), !changes(access), place.path.first().map(|first| first.line), access.actor.thread)
-    });
+    sides.sort_by_key(|side| (is_mpis(side.access), !changes(side.access), side.line(), side.access.actor.thread));
     sides
+}
+
+impl Side<'_> {
+    pub fn line(&self) -> Option<u32> {
+        self.place.path.first()?.line
+    }
+
+    /// The OpenMP constructs whose text holds it, innermost first.
+    pub fn constructs(&self) -> impl Iterator<Item = &Construct> {
+        self.outline.as_deref().zip(self.line()).into_iter().flat_map(|(outline, line)| outline.constructs_around(line))
+    }
+
+    /// What the access may be in its statement.
+    pub fn candidates(&self) -> Vec<&Mention> {
+        let Some((outline, line)) = self.outline.as_deref().zip(self.line()) else { return Vec::new() };
+        let fits = |mention: &&Mention| match self.is_direct {
+            true if changes(self.access) => mention.is_written(),
+            true => mention.role != Role::Assigned,
+            false => mention.role == Role::Called || !mention.subscripts.is_empty() || mention.is_written(),
+        };
+        outline.mentions_on(line).filter(fits).filter(|mention| !self.is_private(outline, mention)).collect()
+    }
+
+    /// An optimiser may give a store the line of a loop's head, whose counter is then not what races.
+    fn is_private(&self, outline: &Outline, mention: &Mention) -> bool {
+        let owns = |construct: &Construct| {
+            let counter =
+                outline.mentions_in(construct).find(|first| first.is_written()).filter(|_| construct.is_loop());
+            construct.privatises(&mention.root)
+                || counter.is_some_and(|counter| counter.root == mention.root)
+                || outline.mentions_in(construct).any(|other| other.is_declaration && other.root == mention.root)
+        };
+        // What is private to a thread, the tasks and the nested regions that it makes may share.
+        let shares = |construct: &Construct| construct.starts_threads() || construct.is("task");
+        let Some(unit) = self.constructs().find(|construct| shares(construct)) else { return mention.is_declaration };
+        let is_inside = |construct: &&Construct| construct.lines.start() >= unit.lines.start();
+        let mut nested =
+            outline.constructs.iter().filter(|other| *other != unit && unit.lines.contains(other.lines.start()));
+        mention.is_whole() && !nested.any(shares) && self.constructs().take_while(is_inside).any(owns)
+    }
 }

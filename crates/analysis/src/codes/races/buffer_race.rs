@@ -2,6 +2,7 @@ use finding::{Finding, Severity};
 use record::Module;
 use record::races::{AccessKind, Race};
 
+use super::accesses::Side;
 use super::memory::Memory;
 use super::{Told, accesses};
 use crate::codes::Explanation;
@@ -24,8 +25,9 @@ memory that another rank's `MPI_Put`, `MPI_Get` or `MPI_Accumulate` reaches in t
 };
 
 pub(super) fn tell(scene: &Scene, race: &Race, modules: &[Module]) -> Option<Told> {
-    let [(own, own_place), (mpis, mut mpis_place)] = accesses::sides(scene, race, modules);
-    let memory = Memory::of(scene, &race.home, modules);
+    let mut sides = accesses::sides(scene, race, modules);
+    let memory = Memory::of_race(scene, &race.home, modules, &mut sides);
+    let [Side { access: own, place: own_place, .. }, Side { access: mpis, place: mut mpis_place, .. }] = sides;
     let procedure = procedure(scene, &mpis_place);
     let verb = |access| if accesses::changes(access) { "write" } else { "read" };
     let deed = match own.kind {
@@ -34,14 +36,18 @@ pub(super) fn tell(scene: &Scene, race: &Race, modules: &[Module]) -> Option<Tol
         _ => "read",
     };
     let operation = procedure.as_deref().unwrap_or("an MPI operation");
-    let name = memory.expression.as_ref().map_or("a buffer".into(), |_| memory.name());
+    let name = memory.name.as_deref().unwrap_or("a buffer");
     let message = format!("{name} is {deed} while {operation} may still {} it", verb(mpis));
     mpis_place.callee = procedure.unwrap_or_default();
     let notes = vec!["likely fix: complete the operation first, or use a second buffer".into()];
     let severity = if race.doubt.is_some() { Severity::Warning } else { Severity::Error };
-    let knowledge = u8::from(memory.expression.is_some() || memory.origin.is_some());
+    let knowledge = u8::from(memory.is_known());
     let places = [own_place, mpis_place].into_iter().chain(memory.origin).collect();
-    Some(Told { finding: Finding { places, notes, ..EXPLANATION.finding(severity, &[], message) }, knowledge })
+    Some(Told {
+        finding: Finding { places, notes, ..EXPLANATION.finding(severity, &[], message) },
+        knowledge,
+        variable: memory.variable,
+    })
 }
 
 /// That of the call site which the probe has recorded at this place.

@@ -1,9 +1,10 @@
 use finding::{Finding, Severity};
 use record::Module;
+use record::memory::Home;
 use record::races::{AccessKind, Doubt, Race};
 
 use super::memory::Memory;
-use super::{Told, accesses};
+use super::{Told, accesses, fix};
 use crate::codes::Explanation;
 use crate::scene::Scene;
 
@@ -38,21 +39,26 @@ fn doubt_words(doubt: Doubt) -> &'static str {
 }
 
 pub(super) fn tell(scene: &Scene, race: &Race, modules: &[Module]) -> Option<Told> {
-    let [(first, first_place), (second, second_place)] = accesses::sides(scene, race, modules);
-    let memory = Memory::of(scene, &race.home, modules);
+    let mut sides = accesses::sides(scene, race, modules);
+    let memory = Memory::of_race(scene, &race.home, modules, &mut sides);
+    let [first, second] = sides.each_ref().map(|side| side.access);
+    // An atomic load or store is the same instruction as a plain one.
+    if memory.is_atomic && first.kind != AccessKind::Free && second.kind != AccessKind::Free {
+        return None;
+    }
     let is_hidden = first.actor.thread == second.actor.thread;
     let noun = |unit| accesses::unit_name(unit).unwrap_or("thread");
     let (one, other) = (noun(first.actor.unit), noun(second.actor.unit));
     let another = if one == other { "another".into() } else { format!("a {other}") };
     let verb = |access| if accesses::changes(access) { "writes" } else { "reads" };
-    let name = memory.name();
+    let name = memory.name.as_deref().unwrap_or("memory");
     let message = match (first.kind, second.kind) {
         (AccessKind::Free, _) => format!("a {one} frees {name} while {another} may use it"),
         (_, AccessKind::Free) => format!("a {one} {} {name} while {another} may free it", verb(first)),
         _ if accesses::changes(second) && one == other => format!("two {one}s write {name} with nothing to order them"),
         _ => format!("a {one} writes {name} while {another} {} it", verb(second)),
     };
-    let mut notes = Vec::new();
+    let mut notes = vec![format!("likely fix: {}", fix::likely(&sides, &memory))];
     notes.extend(is_hidden.then(|| {
         format!(
             "thread {} happened to run both, which hid the race in this run; another schedule need not",
@@ -61,7 +67,11 @@ pub(super) fn tell(scene: &Scene, race: &Race, modules: &[Module]) -> Option<Tol
     }));
     notes.extend(race.doubt.map(|doubt| doubt_words(doubt).to_owned()));
     let severity = if race.doubt.is_some() { Severity::Warning } else { Severity::Error };
-    let knowledge = 2 * u8::from(memory.expression.is_some() || memory.origin.is_some()) + u8::from(!is_hidden);
-    let places = [first_place, second_place].into_iter().chain(memory.origin).collect();
-    Some(Told { finding: Finding { places, notes, ..EXPLANATION.finding(severity, &[], message) }, knowledge })
+    let knowledge = 4 * u8::from(race.home != Home::Unknown) + 2 * u8::from(memory.is_known()) + u8::from(!is_hidden);
+    let places = sides.into_iter().map(|side| side.place).chain(memory.origin).collect();
+    Some(Told {
+        finding: Finding { places, notes, ..EXPLANATION.finding(severity, &[], message) },
+        knowledge,
+        variable: memory.variable,
+    })
 }

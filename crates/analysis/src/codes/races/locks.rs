@@ -15,14 +15,15 @@ pub fn name(scene: &Scene, taking: &Taking, modules: &[Module], position: usize)
         LockKind::OpenMp => "lock",
         LockKind::Critical => "critical section",
     };
-    let expression = Memory::of(scene, &taking.lock, modules).expression;
+    let place = scene.observed_place(modules, &taking.path, String::new());
+    let memory = Memory::at(scene, &taking.lock, modules, &[&place]);
     // Compilers keep a critical section's lock in a variable such as `.gomp_critical_user_io.var`.
     let section = |symbol: String| {
         let name = symbol.split_once("critical_user_")?.1.trim_end_matches(".var");
-        (!name.is_empty()).then(|| name.to_owned())
+        (!name.is_empty()).then(|| format!("`{name}`"))
     };
-    match if taking.kind == LockKind::Critical { expression.and_then(section) } else { expression } {
-        Some(name) => format!("{noun} `{name}`"),
+    match if taking.kind == LockKind::Critical { memory.variable.and_then(section) } else { memory.name } {
+        Some(name) => format!("{noun} {name}"),
         None => format!("{noun} {}", char::from(b'A' + (position % 26) as u8)),
     }
 }

@@ -3,18 +3,25 @@
 mod accesses;
 pub mod buffer_race;
 pub mod data_race;
+mod element;
+mod fix;
 pub mod lock_order;
 mod locks;
 mod memory;
 pub mod not_covered;
+#[cfg(test)]
+mod tests;
 pub mod thread_deadlock;
 pub mod thread_stall;
+
+use std::collections::BTreeSet;
 
 use finding::{Finding, Location, Severity};
 use model::Rank;
 use record::Module;
 use record::races::{Event, Observation};
 
+use super::MOST_GROUPS;
 use crate::scene::{Scene, groups, words};
 
 /// A code and its places, whichever threads, ranks and instructions have shown them.
@@ -53,13 +60,16 @@ struct Told {
     finding: Finding,
     /// Of several about one problem, the highest of the gravest speaks.
     knowledge: u8,
+    variable: Option<String>,
 }
 
 fn tell(scene: &Scene, event: &Event, modules: &[Module]) -> Option<Told> {
     match event {
         Event::Race(race) if race.accesses.iter().any(accesses::is_mpis) => buffer_race::tell(scene, race, modules),
         Event::Race(race) => data_race::tell(scene, race, modules),
-        Event::Inversion(cycle) => Some(Told { finding: lock_order::finding(scene, cycle, modules), knowledge: 0 }),
+        Event::Inversion(cycle) => {
+            Some(Told { finding: lock_order::finding(scene, cycle, modules), knowledge: 0, variable: None })
+        }
         Event::Deadlock(_) | Event::Uncovered { .. } => None,
     }
 }
@@ -80,8 +90,14 @@ pub(super) fn findings(scene: &Scene) -> Vec<Finding> {
     let told = distinct.iter().filter_map(|(ranks, one)| Some((ranks, tell(scene, &one.event, &one.modules)?)));
     let merged = |alike: Vec<(&Vec<Rank>, Told)>| {
         let ranks: Vec<Rank> = alike.iter().flat_map(|(ranks, _)| ranks.iter().copied()).collect();
-        let best = alike.into_iter().rev().max_by_key(|(_, told)| (told.finding.severity, told.knowledge))?;
-        Some(with_ranks(best.1.finding, &ranks))
+        let mut others: BTreeSet<String> = alike.iter().filter_map(|(_, told)| told.variable.clone()).collect();
+        let (_, mut best) = alike.into_iter().rev().max_by_key(|(_, told)| (told.finding.severity, told.knowledge))?;
+        others.retain(|other| best.variable.as_ref().is_some_and(|own| own != other));
+        let others: Vec<String> = others.iter().take(MOST_GROUPS).map(|name| format!("`{name}`")).collect();
+        best.finding
+            .notes
+            .extend((!others.is_empty()).then(|| format!("these lines also race on {}", others.join(", "))));
+        Some(with_ranks(best.finding, &ranks))
     };
     let mut findings: Vec<Finding> =
         groups(told, |(_, told)| problem(&told.finding)).into_iter().filter_map(merged).collect();

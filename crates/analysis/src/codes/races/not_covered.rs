@@ -1,6 +1,7 @@
-use finding::{Finding, Severity, counted};
+use finding::{Finding, Place, Severity, counted};
 use model::Rank;
 use record::races::{Blindness, Event, Observation};
+use record::{Frame, Module};
 
 use super::with_ranks;
 use crate::codes::{Explanation, MOST_GROUPS};
@@ -17,38 +18,45 @@ A loop that polls memory and has no source is taken to wait for all that other t
 races too. Build that code with `-g`, and keep its source where it was compiled.",
 };
 
+struct Lack<'a> {
+    why: &'a Blindness,
+    ranks: &'a [Rank],
+    place: Option<&'a Frame>,
+    modules: &'a [Module],
+}
+
+impl Lack<'_> {
+    /// Processes number their modules differently.
+    fn address(&self) -> Option<(&Module, u64)> {
+        let &Frame::Native { module, address } = self.place? else { return None };
+        Some((self.modules.get(module as usize)?, address))
+    }
+}
+
+fn finding(scene: &Scene, alike: &[Lack]) -> Finding {
+    let places = groups(alike.iter().filter(|lack| lack.place.is_some()), |&lack| lack.address());
+    let count = |noun| if places.is_empty() { "some code".into() } else { counted(places.len() as u64, noun) };
+    let message = match alike[0].why {
+        Blindness::NotRewritten(reason) => format!("{} ran unchecked: {reason}", count("function")),
+        Blindness::SpinWait => {
+            format!("{} without source polled memory, which was taken as a wait for all other threads", count("loop"))
+        }
+        Blindness::Limit(limit) => format!("not all was checked: {limit}"),
+    };
+    let place = |same: &Vec<&Lack>| {
+        let outermost = scene.symbols.resolve(same[0].modules, same[0].place?).pop()?;
+        Some(Place { path: vec![outermost], ..Place::default() })
+    };
+    let places = places.iter().take(MOST_GROUPS).filter_map(place).collect();
+    let ranks: Vec<Rank> = alike.iter().flat_map(|lack| lack.ranks).copied().collect();
+    with_ranks(Finding { places, ..EXPLANATION.finding(Severity::Note, &[], message) }, &ranks)
+}
+
 /// One for each reason.
 pub(super) fn findings(scene: &Scene, observations: &[(Vec<Rank>, &Observation)]) -> Vec<Finding> {
-    let uncovered = observations.iter().filter_map(|(ranks, observation)| match &observation.event {
-        Event::Uncovered { place, why } => {
-            Some((why, ranks, place.as_ref().map(|frame| (frame, &observation.modules))))
-        }
+    let lacks = observations.iter().filter_map(|(ranks, Observation { modules, event })| match event {
+        Event::Uncovered { place, why } => Some(Lack { why, ranks, place: place.as_ref(), modules }),
         _ => None,
     });
-    let finding = |alike: Vec<(&Blindness, &Vec<Rank>, Option<(&record::Frame, &Vec<record::Module>)>)>| {
-        let frames = alike.iter().filter_map(|&(.., frame)| frame);
-        let frames = groups(frames, |&(frame, modules)| match *frame {
-            record::Frame::Native { module, address } => Some((modules.get(module as usize), address)),
-            record::Frame::Script { .. } => None,
-        });
-        let count = |noun| if frames.is_empty() { "some code".into() } else { counted(frames.len() as u64, noun) };
-        let message = match alike[0].0 {
-            Blindness::NotRewritten(reason) => format!("{} ran unchecked: {reason}", count("function")),
-            Blindness::SpinWait => {
-                format!("{} without source polled memory, and was taken to wait for all other threads", count("loop"))
-            }
-            Blindness::Limit(limit) => format!("not all was checked: {limit}"),
-        };
-        let place = |same: &Vec<(&record::Frame, &Vec<record::Module>)>| {
-            let (frame, modules) = same[0];
-            finding::Place {
-                path: scene.symbols.resolve(modules, frame).pop().into_iter().collect(),
-                ..Default::default()
-            }
-        };
-        let places = frames.iter().take(MOST_GROUPS).map(place).collect();
-        let ranks: Vec<Rank> = alike.iter().flat_map(|(_, ranks, _)| ranks.iter().copied()).collect();
-        with_ranks(Finding { places, ..EXPLANATION.finding(Severity::Note, &[], message) }, &ranks)
-    };
-    groups(uncovered, |&(why, ..)| why).into_iter().map(finding).collect()
+    groups(lacks, |lack| lack.why).iter().map(|alike| finding(scene, alike)).collect()
 }

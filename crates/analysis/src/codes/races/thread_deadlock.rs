@@ -35,12 +35,7 @@ pub(in crate::codes) fn tell(scene: &Scene, dead: &[Rank]) -> Option<Story> {
         let awaited = match &blocked.wait {
             Obstacle::Lock(taking) => {
                 let lock = locks::name(scene, taking, modules, position);
-                takings.push(scene.observed_place(
-                    modules,
-                    &taking.path,
-                    "",
-                    format!("thread {next} took {lock} here"),
-                ));
+                takings.push(scene.observed_place(modules, &taking.path, format!("thread {next} took {lock} here")));
                 let holder = if next == blocked.thread { "it already".into() } else { format!("thread {next}") };
                 format!("{lock}, which {holder} holds")
             }
@@ -48,7 +43,7 @@ pub(in crate::codes) fn tell(scene: &Scene, dead: &[Rank]) -> Option<Story> {
             Obstacle::Barrier => format!("thread {next} to reach this barrier"),
         };
         let label = format!("thread {} waits for {awaited}", blocked.thread);
-        finding.places.push(scene.observed_place(modules, &blocked.path, "", label));
+        finding.places.push(scene.observed_place(modules, &blocked.path, label));
     }
     finding.places.extend(takings);
     let mut finding = with_ranks(finding, dead);
