@@ -1,6 +1,6 @@
 //! What a run needs in order to be read elsewhere: final reports, and perhaps its source files.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::io::{self, Write};
 
 use finding::Location;
@@ -13,6 +13,7 @@ pub(crate) const PACKED_EARLY: &str = "the run was packed before it had ended";
 /// What went into an archive.
 pub struct Packed {
     pub jobs: usize,
+    pub has_only_mpi_jobs: bool,
     pub hosts: usize,
     pub has_trace: bool,
     pub is_live: bool,
@@ -48,6 +49,12 @@ impl Visit {
         self.text(file, mentions(&mut self.resolved_reports(), |known| known == file).get(file)?)
     }
 
+    /// Of all those files.
+    pub fn sources(&self) -> HashMap<String, String> {
+        let files = mentions(&mut self.resolved_reports(), |_| true);
+        files.into_iter().filter_map(|(file, mentions)| self.text(&file, &mentions).map(|text| (file, text))).collect()
+    }
+
     /// A traced job may have reached new sites since its report was stored.
     fn resolved_reports(&self) -> Vec<StoredReport> {
         let mut reports = self.stored_reports();
@@ -77,7 +84,7 @@ impl Visit {
         let is_live = self.is_watched() || !self.live_jobs().is_empty();
         let mut missing = self.missing(&reports);
         missing.extend(is_live.then(|| PACKED_EARLY.into()));
-        let jobs = reports.len();
+        let (jobs, has_only_mpi_jobs) = (reports.len(), reports.iter().all(|stored| !stored.report.without_mpi));
         let journal: Vec<Entry> = (reports.into_iter().map(|stored| Entry::Report(Box::new(stored))))
             .chain(missing.into_iter().map(|what| Entry::Missing { what }))
             .chain(contents.finish.map(Entry::Finished))
@@ -101,6 +108,6 @@ impl Visit {
         }
         let has_trace = archive.add_nodes(contents)?;
         archive.finish()?;
-        Ok(Packed { jobs, hosts: contents.nodes.len(), has_trace, is_live, sources, lost_sources })
+        Ok(Packed { jobs, has_only_mpi_jobs, hosts: contents.nodes.len(), has_trace, is_live, sources, lost_sources })
     }
 }

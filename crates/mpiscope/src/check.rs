@@ -18,7 +18,7 @@ const LARGEST_SUPPRESSION_FILE: u64 = 4 << 20;
 pub struct Flags {
     /// Leave out the findings that this file's rules cover; `mpiscope report --format baseline` writes such rules
     #[arg(long, value_name = "FILE", value_hint = clap::ValueHint::FilePath)]
-    pub suppress: Vec<PathBuf>,
+    suppress: Vec<PathBuf>,
 }
 
 fn read_rules(path: &Path) -> Result<String, String> {

@@ -34,10 +34,13 @@ enum Format {
     Baseline,
 }
 
+pub fn rules() -> Vec<Rule<'static>> {
+    EXPLANATIONS.iter().map(|known| Rule { code: known.code, title: known.title, text: known.text }).collect()
+}
+
 impl FormatChoice {
     pub fn render(&self, run: &RunReport, detail: Detail) -> Result<String> {
-        let rules: Vec<Rule> =
-            EXPLANATIONS.iter().map(|known| Rule { code: known.code, title: known.title, text: known.text }).collect();
+        let rules = rules();
         Ok(match self.format {
             Format::Text => report::text(run, detail),
             Format::Json => report::json(run),

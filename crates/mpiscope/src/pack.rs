@@ -37,7 +37,8 @@ pub fn pack(arguments: Arguments) -> Result<()> {
 }
 
 fn contents(packed: &Packed, with_sources: bool) -> String {
-    let (jobs, hosts) = (counted(packed.jobs as u64, "MPI job"), counted(packed.hosts as u64, "host"));
+    let noun = if packed.has_only_mpi_jobs { "MPI job" } else { "job" };
+    let (jobs, hosts) = (counted(packed.jobs as u64, noun), counted(packed.hosts as u64, "host"));
     let kind = if packed.has_trace { "reports, recordings and traces" } else { "reports and recordings" };
     let mut text = format!(
         "  It holds the {kind} of {jobs} on {hosts}{}.\n  \

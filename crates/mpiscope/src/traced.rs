@@ -26,7 +26,14 @@ pub struct TraceChoice {
 impl TraceChoice {
     /// The run, and the number of the chosen job in it.
     pub fn visit(&self) -> Result<(Visit, usize)> {
-        let visit = self.run.open_with(&self.parts)?;
+        self.choose_in(self.open_run()?)
+    }
+
+    pub fn open_run(&self) -> Result<Visit> {
+        self.run.open_with(&self.parts)
+    }
+
+    pub fn choose_in(&self, visit: Visit) -> Result<(Visit, usize)> {
         let (folder, calls) = (job::places::for_shell(&visit.folder().path), visit.calls_by_job());
         if !visit.is_traced() {
             bail!(Usage(format!("{folder} holds no trace: record one with `mpiscope trace -- mpirun ...`")));

@@ -64,14 +64,39 @@ impl Run for VisitedJob {
 }
 
 pub fn view(arguments: Arguments) -> Result<()> {
-    let (mut visit, number) = arguments.trace.visit()?;
-    let port = arguments.port.unwrap_or(0);
-    let server = Server::bind(port).map_err(|error| Usage(format!("cannot listen on port {port}: {error}")))?;
-    let trace = visit.trace(number)?;
+    let visit = arguments.trace.open_run()?;
+    let (errands, queue) = channel();
+    let (mut visit, serving) = if visit.seeks_races() {
+        let server = bind(&arguments)?;
+        announce(&server, &arguments, "the run's problems")?;
+        let job = VisitedJob { errands, number: 0 };
+        (visit, std::thread::spawn(move || server.serve_page(move || job.with_visit(problems_page))))
+    } else {
+        let (visit, number) = arguments.trace.choose_in(visit)?;
+        let (server, trace) = (bind(&arguments)?, visit.trace(number)?);
+        announce(&server, &arguments, &trace.report.program)?;
+        let cache = Cache { folder: job::places::view_cache().ok(), most_bytes: CACHE_BYTES };
+        (visit, std::thread::spawn(move || server.serve(VisitedJob { errands, number }, trace, cache)))
+    };
+    queue.into_iter().for_each(|errand| errand(&mut visit));
+    match serving.join().ok().context("the server has failed")?.context("cannot serve")? {}
+}
 
+/// A run of `races` has no trace.
+fn problems_page(visit: &mut Visit) -> String {
+    visit.update();
+    report::html_with_sources(&visit.report(), &crate::format::rules(), &visit.sources())
+}
+
+fn bind(arguments: &Arguments) -> Result<Server> {
+    let port = arguments.port.unwrap_or(0);
+    Ok(Server::bind(port).map_err(|error| Usage(format!("cannot listen on port {port}: {error}")))?)
+}
+
+fn announce(server: &Server, arguments: &Arguments, subject: &str) -> Result<()> {
     let (port, host) = (server.port, std::fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default());
     let user = std::env::var("USER").map_or(String::new(), |user| format!("{user}@"));
-    output::notice(&format!("showing {} at this address, until Ctrl-C:", trace.report.program));
+    output::notice(&format!("showing {subject} at this address, until Ctrl-C:"));
     output::print(&server.url())?;
     output::notice(&format!("on another machine, first run: ssh -CNL {port}:127.0.0.1:{port} {user}{}", host.trim()));
     let is_set = |name| std::env::var_os(name).is_some_and(|value| !value.is_empty());
@@ -79,12 +104,7 @@ pub fn view(arguments: Arguments) -> Result<()> {
         let url = server.url();
         std::thread::spawn(move || open_browser(&url));
     }
-
-    let cache = Cache { folder: job::places::view_cache().ok(), most_bytes: CACHE_BYTES };
-    let (errands, queue) = channel();
-    let serving = std::thread::spawn(move || server.serve(VisitedJob { errands, number }, trace, cache));
-    queue.into_iter().for_each(|errand| errand(&mut visit));
-    match serving.join().ok().context("the server has failed")?.context("cannot serve")? {}
+    Ok(())
 }
 
 /// Every user can read a command line, so the address goes in a private file that leads to it.

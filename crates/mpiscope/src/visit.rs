@@ -94,8 +94,10 @@ pub struct StopArguments {
 pub fn stop(arguments: StopArguments) -> Result<()> {
     let mut live: Vec<(Visit, Vec<LiveJob>)> = Vec::new();
     let attempts = RunChoice { run: arguments.run, ..RunChoice::default() }.attempts()?;
+    let mut needs_mpi = true;
     for attempt in attempts.into_iter().filter(|attempt| !Folder::is_marked_clean(attempt)) {
         let visit = Visit::open(attempt)?;
+        needs_mpi &= !visit.seeks_races();
         let mut jobs = visit.live_jobs();
         jobs.retain(|job| arguments.job.is_none_or(|number| number == job.number));
         if !jobs.is_empty() {
@@ -103,10 +105,9 @@ pub fn stop(arguments: StopArguments) -> Result<()> {
         }
     }
     let choices = live.iter().flat_map(|(visit, jobs)| jobs.iter().map(|job| choice(&visit.folder().path, job)));
+    let none = format!("no {}job is running there", if needs_mpi { "MPI " } else { "" });
     match choices.collect::<Vec<_>>().as_slice() {
-        [] => bail!(Usage(
-            arguments.job.map_or("no MPI job is running there".into(), |job| format!("job {job} is not running there"))
-        )),
+        [] => bail!(Usage(arguments.job.map_or(none, |job| format!("job {job} is not running there")))),
         all @ [_, _, ..] if !arguments.all => {
             bail!(Usage(format!("{} jobs are running; choose one, or pass --all:\n{}", all.len(), all.join("\n"))))
         }

@@ -29,6 +29,7 @@ struct Job<'a> {
     findings: Vec<FlatFinding<'a>>,
     activities: &'a [Activity],
     stacks: &'a [MergedStack],
+    without_mpi: bool,
 }
 
 #[derive(Clone, Serialize)]
@@ -97,6 +98,7 @@ fn flat_job(index: usize, job: &JobReport) -> Job<'_> {
         findings: job.findings.iter().map(|finding| flat_finding(Some(index), finding)).collect(),
         activities: &job.activities,
         stacks: &job.stacks,
+        without_mpi: job.without_mpi,
     }
 }
 

@@ -7,7 +7,7 @@ mod profile_data;
 mod sarif;
 mod text;
 
-pub use html::html;
+pub use html::{Sources, html, html_with_sources};
 pub use json::json;
 pub use junit::junit;
 pub use profile_data::{profile_csv, profile_json};

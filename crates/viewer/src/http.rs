@@ -21,12 +21,11 @@ use crate::routes::{self, Reply};
 use crate::{Cache, Run, assets};
 
 const LARGEST_REQUEST: usize = 16 << 20;
-const SAFETY_HEADERS: [(&str, &str); 5] = [
-    (
-        "content-security-policy",
-        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
-         base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'",
-    ),
+const TRACE_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
+                            base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'";
+const PAGE_POLICY: &str =
+    "default-src 'none'; style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
+const SAFETY_HEADERS: [(&str, &str); 4] = [
     ("referrer-policy", "no-referrer"),
     ("x-content-type-options", "nosniff"),
     ("cross-origin-resource-policy", "same-origin"),
@@ -56,10 +55,19 @@ impl Server {
 
     /// Returns only if it cannot start. `unaligned` is what the run gave when it was first opened.
     pub fn serve(self, run: impl Run, unaligned: Trace, cache: Cache) -> io::Result<Infallible> {
+        self.serve_content(Content::Trace(Loader::start(Box::new(run), unaligned, cache)))
+    }
+
+    /// Serves one page without scripts, which is made anew for each request.
+    pub fn serve_page(self, page: impl Fn() -> Option<String> + Send + Sync + 'static) -> io::Result<Infallible> {
+        self.serve_content(Content::Page(Arc::new(page)))
+    }
+
+    fn serve_content(self, content: Content) -> io::Result<Infallible> {
         self.listener.set_nonblocking(true)?;
         tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
             let listener = tokio::net::TcpListener::from_std(self.listener)?;
-            let site = Arc::new(Site { token: self.token, loader: Loader::start(Box::new(run), unaligned, cache) });
+            let site = Arc::new(Site { token: self.token, content });
             loop {
                 let Ok((stream, _)) = listener.accept().await else {
                     // Out of descriptors, until idle connections time out.
@@ -78,7 +86,12 @@ impl Server {
 
 struct Site {
     token: String,
-    loader: Arc<Loader>,
+    content: Content,
+}
+
+enum Content {
+    Trace(Arc<Loader>),
+    Page(Arc<dyn Fn() -> Option<String> + Send + Sync>),
 }
 
 /// Tells a query that its page has hung up.
@@ -91,8 +104,12 @@ impl Drop for CancelOnDrop {
 }
 
 async fn respond(site: Arc<Site>, request: Request<Incoming>) -> hyper::http::Result<Response<Full<Bytes>>> {
+    let policy = if matches!(site.content, Content::Page(_)) { PAGE_POLICY } else { TRACE_POLICY };
     let Reply { status, media_type, body } = reply(site, request).await;
-    let response = Response::builder().status(status).header(header::CONTENT_TYPE, media_type);
+    let response = Response::builder()
+        .status(status)
+        .header(header::CONTENT_TYPE, media_type)
+        .header(header::CONTENT_SECURITY_POLICY, policy);
     SAFETY_HEADERS.iter().fold(response, |response, &(name, value)| response.header(name, value)).body(body.into())
 }
 
@@ -105,6 +122,16 @@ async fn reply(site: Arc<Site>, request: Request<Incoming>) -> Reply {
     let Some((_, name)) = path.filter(|(token, _)| is_same_secret(token, &site.token)) else {
         return Reply::refusal(StatusCode::FORBIDDEN, "Open the whole address that `mpiscope view` has printed.");
     };
+    let failure = || Reply::refusal(StatusCode::INTERNAL_SERVER_ERROR, "mpiscope has failed; see its terminal.");
+    let loader = match &site.content {
+        Content::Trace(loader) => loader.clone(),
+        Content::Page(_) if !name.is_empty() => return Reply::not_found(),
+        Content::Page(page) => {
+            let page = page.clone();
+            let Ok(Some(text)) = tokio::task::spawn_blocking(move || page()).await else { return failure() };
+            return Reply { status: StatusCode::OK, media_type: "text/html; charset=utf-8", body: text.into() };
+        }
+    };
     if head.method != Method::POST {
         let Some((media_type, text)) = assets::find(name) else { return Reply::not_found() };
         return Reply { status: StatusCode::OK, media_type, body: text.into() };
@@ -114,9 +141,8 @@ async fn reply(site: Arc<Site>, request: Request<Incoming>) -> Reply {
     };
     let (name, guard) = (name.to_owned(), CancelOnDrop(Arc::default()));
     let is_cancelled = guard.0.clone();
-    let answer = move || routes::answer(&site.loader, &name, &body.to_bytes(), &is_cancelled);
-    let failure = |_| Reply::refusal(StatusCode::INTERNAL_SERVER_ERROR, "mpiscope has failed; see its terminal.");
-    tokio::task::spawn_blocking(answer).await.unwrap_or_else(failure)
+    let answer = move || routes::answer(&loader, &name, &body.to_bytes(), &is_cancelled);
+    tokio::task::spawn_blocking(answer).await.unwrap_or_else(|_| failure())
 }
 
 /// Any other name could be a stranger's, made to resolve to this machine. A tunnel may change the port.

@@ -6,7 +6,8 @@ use std::collections::BTreeMap;
 use finding::{Finding, Location, Place, counted};
 use maud::{Markup, html};
 
-use super::{Text, prose};
+use super::sources::excerpt;
+use super::{Sources, Text, prose};
 use crate::Rule;
 use crate::text::source_line::SourceLine;
 use crate::text::{findings, frames};
@@ -14,7 +15,7 @@ use crate::text::{findings, frames};
 /// With more findings than this, the others are folded away under their codes.
 const MOST_OPEN: usize = 4;
 
-pub fn list(all: &[Finding], rules: &[Rule]) -> Markup {
+pub fn list(all: &[Finding], rules: &[Rule], sources: &Sources) -> Markup {
     let all = findings::by_importance(all);
     let (open, rest) = all.split_at(if all.len() > MOST_OPEN { 1 } else { all.len() });
     let mut by_code: BTreeMap<_, Vec<&Finding>> = BTreeMap::new();
@@ -22,14 +23,14 @@ pub fn list(all: &[Finding], rules: &[Rule]) -> Markup {
         by_code.entry((Reverse(finding.severity), finding.code.as_str())).or_default().push(finding);
     }
     html! {
-        @for finding in open { (card(finding, rules, true)) }
+        @for finding in open { (card(finding, rules, sources, true)) }
         @for ((_, code), group) in by_code {
-            details.code {
+            details.code open[!sources.is_empty()] {
                 summary {
                     (badge(group[0])) " " (counted(group.len() as u64, "finding"))
                     @if let Some(rule) = rules.iter().find(|rule| rule.code == code) { ": " (rule.title) }
                 }
-                @for finding in group { (card(finding, rules, false)) }
+                @for finding in group { (card(finding, rules, sources, false)) }
             }
         }
     }
@@ -39,7 +40,7 @@ fn badge(finding: &Finding) -> Markup {
     html! { span.badge.(findings::severity_name(finding.severity)) { (Text(&findings::title(finding))) } }
 }
 
-fn card(finding: &Finding, rules: &[Rule], is_open: bool) -> Markup {
+fn card(finding: &Finding, rules: &[Rule], sources: &Sources, is_open: bool) -> Markup {
     let (asides, places): (Vec<&Place>, Vec<&Place>) = finding.places.iter().partition(|place| place.aside);
     let first_line = places.first().and_then(|place| place.path.first()).filter(|_| !is_open);
     html! {
@@ -49,14 +50,16 @@ fn card(finding: &Finding, rules: &[Rule], is_open: bool) -> Markup {
                 strong { (prose(&finding.message)) }
                 @if let Some(location) = first_line { " " span.faint { (Text(&location.to_string())) } }
             }
-            @for (index, group) in findings::by_line(&places).iter().enumerate() { (snippet(group, index == 0)) }
+            .sides[!sources.is_empty()] {
+                @for (index, group) in findings::by_line(&places).iter().enumerate() { (snippet(group, sources, index == 0)) }
+            }
             @if !finding.notes.is_empty() {
                 ul { @for note in &finding.notes { li { (prose(note)) } } }
             }
             @if !asides.is_empty() {
                 details.asides {
                     summary { "Where ranks wait" }
-                    @for group in findings::by_line(&asides) { (snippet(&group, false)) }
+                    @for group in findings::by_line(&asides) { (snippet(&group, sources, false)) }
                 }
             }
             @if rules.iter().any(|rule| rule.code == finding.code) {
@@ -67,7 +70,7 @@ fn card(finding: &Finding, rules: &[Rule], is_open: bool) -> Markup {
 }
 
 /// `places` share one source line.
-fn snippet(places: &[&Place], is_primary: bool) -> Markup {
+fn snippet(places: &[&Place], sources: &Sources, is_primary: bool) -> Markup {
     let unknown = Location::default();
     let (location, callee) = (places[0].path.first().unwrap_or(&unknown), &places[0].callee);
     html! {
@@ -76,19 +79,26 @@ fn snippet(places: &[&Place], is_primary: bool) -> Markup {
                 (Text(frames::position(location).as_deref().unwrap_or("unknown line")))
                 @if let Some(function) = &location.function { span.faint { " in " (Text(function)) } }
             }
-            @match SourceLine::new(location, callee) {
-                Some(source) => {
+            @match (excerpt(sources, location, callee), SourceLine::new(location, callee)) {
+                (Some(excerpt), _) => (excerpt),
+                (_, Some(source)) => {
                     @let [before, call, after] = source.around(callee);
                     pre { span.number { @if let Some(line) = location.line { (line) } } (before) mark { (call) } (after) }
                 }
-                None if !callee.is_empty() => pre { mark { (Text(callee)) } },
-                None => {}
+                _ if !callee.is_empty() => pre { mark { (Text(callee)) } },
+                _ => {}
             }
             @for place in places {
                 .label {
                     @if !place.ranks.is_empty() { b { (place.ranks) } @if !place.label.is_empty() { ": " } }
                     (Text(&place.label))
-                    @for caller in place.path.iter().skip(1) { .faint { "called from " (Text(&frames::long_name(caller))) } }
+                    @for caller in place.path.iter().skip(1) {
+                        @let name = html! { "called from " (Text(&frames::long_name(caller))) };
+                        @match excerpt(sources, caller, "") {
+                            Some(excerpt) => details { summary.faint { (name) } (excerpt) },
+                            None => .faint { (name) },
+                        }
+                    }
                 }
             }
         }

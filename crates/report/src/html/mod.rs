@@ -4,10 +4,12 @@ mod drawing;
 mod findings;
 mod graph;
 mod ranks;
+mod sources;
 
 use finding::{JobReport, Occasion, RunReport, Severity, VerdictKind, counted};
 use maud::{DOCTYPE, Markup, PreEscaped, Render, html};
 
+pub use self::sources::Sources;
 use crate::Rule;
 use crate::text::findings::severity_name;
 use crate::text::{self, frames, printable};
@@ -15,6 +17,11 @@ use crate::text::{self, frames, printable};
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'";
 
 pub fn html(run: &RunReport, rules: &[Rule]) -> String {
+    html_with_sources(run, rules, &Sources::new())
+}
+
+/// Each place and caller in one of these files is shown with the lines around it.
+pub fn html_with_sources(run: &RunReport, rules: &[Rule], sources: &Sources) -> String {
     let command = run.command.join(" ");
     let is_used = |rule: &&Rule| run.all_findings().any(|finding| finding.code == rule.code);
     let used: Vec<&Rule> = rules.iter().filter(is_used).collect();
@@ -39,13 +46,13 @@ pub fn html(run: &RunReport, rules: &[Rule]) -> String {
                 }
                 @if has_several { (overview(&jobs)) }
                 @if !run.findings.is_empty() {
-                    section { h2 { "About this run" } (findings::list(&run.findings, rules)) }
+                    section { h2 { "About this run" } (findings::list(&run.findings, rules, sources)) }
                 }
                 @for &(number, job) in jobs.iter().filter(|(_, job)| !has_several || has_story(job)) {
                     section id={ "job-" (number) } {
                         h2 { @if has_several { "Job " (number) ": " } (Text(&text::heading(job))) }
                         (verdict(job, run))
-                        (details(job, &format!("job-{number}-ranks-"), rules))
+                        (details(job, &format!("job-{number}-ranks-"), rules, sources))
                     }
                 }
                 @if !used.is_empty() {
@@ -159,7 +166,7 @@ fn verdict(job: &JobReport, run: &RunReport) -> Markup {
     }
 }
 
-fn details(job: &JobReport, anchor: &str, rules: &[Rule]) -> Markup {
+fn details(job: &JobReport, anchor: &str, rules: &[Rule], sources: &Sources) -> Markup {
     html! {
         @if job.activities.iter().any(|activity| !activity.waits_for.is_empty()) {
             @let nodes = graph::nodes(job);
@@ -172,7 +179,7 @@ fn details(job: &JobReport, anchor: &str, rules: &[Rule]) -> Markup {
                 }
             }
         }
-        @if !job.findings.is_empty() { h3 { "Findings" } (findings::list(&job.findings, rules)) }
+        @if !job.findings.is_empty() { h3 { "Findings" } (findings::list(&job.findings, rules, sources)) }
         // It may speak of the lines above it.
         @if let Some(next) = &job.verdict.next { .verdict.(colour(job)) { b { "Next: " } (prose(next)) } }
         @if let Some(hint) = frames::debug_hint(job) { p.faint { (Text(&hint)) } }

@@ -34,5 +34,9 @@ fn hash(alert: &Alert, root: &SourceRoot) -> u64 {
     let code: String = anchor.source.iter().flat_map(|source| source.split_whitespace()).collect();
     let callee = alert.finding.places.first().map_or("", |place| &place.callee);
     let parts = [&alert.finding.code, &file, anchor.function.as_deref().unwrap_or_default(), callee, &code];
-    XxHash64::oneshot(0, parts.join("\0").as_bytes())
+    // One line may race with several others.
+    let is_pair = ["data-race", "buffer-race"].contains(&alert.finding.code.as_str());
+    let other = alert.finding.places.get(1).filter(|_| is_pair).and_then(|place| place.path.first()?.source.as_ref());
+    let other: String = other.iter().flat_map(|source| source.split_whitespace()).collect();
+    XxHash64::oneshot(0, (parts.join("\0") + &other).as_bytes())
 }

@@ -41,6 +41,7 @@ pub fn sarif(run: &RunReport, rules: &[Rule], source_root: &Path) -> String {
     let results = alerts.iter().zip(fingerprints::of(&alerts, &root));
     let results: Vec<Value> = results.map(|(alert, fingerprint)| result(alert, &fingerprint, rules, &root)).collect();
 
+    let has_failed = run.jobs.is_empty() && !run.had_no_threads();
     let mut log = json!({
         "$schema": SCHEMA,
         "version": "2.1.0",
@@ -52,9 +53,9 @@ pub fn sarif(run: &RunReport, rules: &[Rule], source_root: &Path) -> String {
             }},
             // An empty list of results would otherwise close every open alert.
             "invocations": [{
-                "executionSuccessful": !run.jobs.is_empty(),
+                "executionSuccessful": !has_failed,
                 "toolExecutionNotifications":
-                    run.jobs.is_empty().then(|| [json!({"level": "error", "message": message("no MPI job was recorded")})]),
+                    has_failed.then(|| [json!({"level": "error", "message": message(run.without_jobs())})]),
             }],
             "originalUriBaseIds": {root::BASE_ID: {"uri": root.uri()}},
             "results": results,
