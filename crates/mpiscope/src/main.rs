@@ -7,6 +7,7 @@ mod doctor;
 mod explain;
 mod export;
 mod format;
+mod inspector;
 mod installed;
 mod manual;
 mod output;
@@ -19,6 +20,7 @@ mod traced;
 mod view;
 mod visit;
 
+use std::ffi::OsString;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
@@ -65,7 +67,7 @@ enum Command {
     Report(visit::ReportArguments),
     /// Show where a traced job's time went, and what to fix
     Profile(profile::Arguments),
-    /// Show a traced job's timeline in a browser
+    /// Show a traced job's timeline, or the problems that races found, in a browser
     View(view::Arguments),
     /// Show what each rank of a live run is doing
     Status(status::Arguments),
@@ -77,6 +79,13 @@ enum Command {
     Export(export::ExportArguments),
     /// Put a run into one file, which opens on any machine without the program
     Pack(pack::Arguments),
+    /// Take a command line of Intel Inspector's inspxe-cl; a link to mpiscope by that name does the same
+    #[command(disable_help_flag = true, after_help = inspector::HELP)]
+    Inspector {
+        /// Such as: -collect ti3 -- ./app
+        #[arg(value_name = "WORD", trailing_var_arg = true, allow_hyphen_values = true)]
+        words: Vec<OsString>,
+    },
     /// Explain a finding's code, or list all codes
     Explain {
         /// As in a report's first line, such as lost-message
@@ -115,8 +124,19 @@ fn main() -> ExitCode {
     if job::is_task_epilog() {
         return job::task_epilog();
     }
+    let result = match inspector::own_words() {
+        Some(words) => inspector::inspector(words),
+        None => carry_out(CommandLine::parse().command),
+    };
+    result.unwrap_or_else(|error| {
+        output::notice(&format!("{error:#}"));
+        ExitCode::from(if error.is::<Usage>() { STATUS_USAGE } else { job::STATUS_CANNOT_START })
+    })
+}
+
+fn carry_out(command: Command) -> anyhow::Result<ExitCode> {
     let done = |()| ExitCode::SUCCESS;
-    let result = match CommandLine::parse().command {
+    match command {
         Command::Run(arguments) => run::run(arguments, job::Task::Run),
         Command::Check { flags, job } => flags.task().and_then(|task| run::run(job, task)),
         Command::Races { flags, job } => flags.races_task().and_then(|task| run::run(job, task)),
@@ -130,6 +150,7 @@ fn main() -> ExitCode {
         Command::Dump(arguments) => export::dump(arguments).map(done),
         Command::Export(arguments) => export::export(arguments).map(done),
         Command::Pack(arguments) => pack::pack(arguments).map(done),
+        Command::Inspector { words } => inspector::inspector(words),
         Command::Explain { code } => explain::explain(code.as_deref()).map(done),
         Command::Doctor => doctor::doctor(),
         Command::Demo => demo::demo(),
@@ -137,9 +158,5 @@ fn main() -> ExitCode {
         Command::Manual => manual::manual().map(done),
         Command::Agent => job::agent::main().map(done),
         Command::Watch { pid, launch } => job::watch(pid, launch, run::VOICE).map(done),
-    };
-    result.unwrap_or_else(|error| {
-        output::notice(&format!("{error:#}"));
-        ExitCode::from(if error.is::<Usage>() { STATUS_USAGE } else { job::STATUS_CANNOT_START })
-    })
+    }
 }
