@@ -13,6 +13,8 @@ mod matrix;
 mod pack;
 mod programs;
 mod puppet;
+#[cfg(target_arch = "x86_64")]
+mod races;
 mod robustness;
 mod signals;
 mod support;

@@ -16,7 +16,7 @@ fn compile(scratch: &Scratch) -> String {
     scratch.compile_source(Mpi::OpenMpi, &format!("{NAME}.c"), &fs::read_to_string(program("viewed.c")).unwrap())
 }
 
-fn address(viewer: &Running) -> String {
+pub fn address(viewer: &Running) -> String {
     viewer.wait_for_message("ssh -");
     viewer.stdout().trim().to_owned()
 }
