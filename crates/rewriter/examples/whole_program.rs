@@ -10,7 +10,7 @@ mod modules;
 use std::ffi::{CStr, c_int, c_void};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use mpiscope_rewriter::{self as rewriter, Atomicity, Context, Host, Lane, SiteId, Source, Step, Treatment};
+use mpiscope_rewriter::{self as rewriter, Context, Host, Lane, SiteId, Source, Step, Treatment};
 
 struct Counter;
 
@@ -29,7 +29,7 @@ impl Host for Counter {
 
     fn source(&self, _instruction: usize) -> Source {
         SOURCES.fetch_add(1, Relaxed);
-        Source { line: 1, atomicity: Atomicity::Plain }
+        Source::default()
     }
 
     fn drain(&self) {

@@ -15,7 +15,7 @@ use crate::emit::{self, Copied};
 use crate::plan::Plan;
 use crate::runtime::address_map::AddressMap;
 use crate::runtime::cache::{self, Cache};
-use crate::runtime::{host, routines};
+use crate::runtime::{host, vectors};
 use crate::{Module, Treatment, sites};
 
 /// What runs for an address: a copy, or code as it is.
@@ -28,8 +28,8 @@ const FULL: &str = "there is no room for more copies";
 #[derive(Default)]
 struct Translator {
     cache: Cache,
-    /// The copies of the blocks at which code may be entered.
-    blocks: FxHashMap<usize, usize>,
+    /// For each function by its first address, the copies of the blocks at which it may be entered.
+    blocks: FxHashMap<usize, FxHashMap<usize, usize>>,
     /// For each target, the displacements of the branches that still go to a lazy stub.
     unlinked: FxHashMap<usize, Vec<usize>>,
     /// The treatments of PLT stubs whose slots were not bound when they were last reached.
@@ -150,9 +150,6 @@ impl Translator {
     }
 
     fn copy_or_original(&mut self, target: usize, module: &Module, is_watched: bool) -> usize {
-        if let Some(&copy) = self.blocks.get(&target) {
-            return copy;
-        }
         let copy = panic::catch_unwind(AssertUnwindSafe(|| self.copy(target, module, is_watched)));
         copy.unwrap_or(Err("the rewriter failed on it")).unwrap_or_else(|why| {
             host().note_uncovered(target, why);
@@ -169,26 +166,33 @@ impl Translator {
                 &undescribed
             }
         };
+        if function.starts_unwinding {
+            return Err("it is the unwinder");
+        }
+        let blocks = self.blocks.get(&function.range.start);
+        let copy_of = |address| blocks?.get(&address).copied();
+        if let Some(copy) = copy_of(target) {
+            return Ok(copy);
+        }
         let image = &self.images[&module.range.start];
-        let mut unit = Unit::discover(target, function, &|address| self.blocks.contains_key(&address))?;
+        let mut unit = Unit::discover(target, function, &|address| copy_of(address).is_some())?;
         if !sites::has_room_for(2 * unit.ops.len()) {
             return Err(FULL);
         }
-        if unit.has_wide_vectors {
-            routines::note_wide_vectors();
-        }
+        vectors::note_use(unit.ops.iter().map(|op| op.vectors).max().unwrap_or_default());
         let plan = Plan::new(&mut unit, function, image, is_watched);
-        let linked = |address| match self.blocks.get(&address) {
-            Some(&copy) if function.range.contains(&address) && address != function.range.start => Some(copy),
-            _ => self.near_destination(address),
-        };
-        let copied = emit::unit(self.cache.end(), &unit, &plan, image, &linked)?;
-        self.install(copied).ok_or(FULL)
+        // A call of the function itself is the host's to decide.
+        let start = function.range.start;
+        let linked = |address| copy_of(address).filter(|_| address != start).or_else(|| self.near_destination(address));
+        let mut copied = emit::unit(self.cache.end(), &unit, &plan, image, &linked)?;
+        let new_blocks = std::mem::take(&mut copied.blocks);
+        let entry = self.install(copied).ok_or(FULL)?;
+        self.blocks.entry(start).or_default().extend(new_blocks);
+        Ok(entry)
     }
 
     fn install(&mut self, copied: Copied) -> Option<usize> {
         self.cache.append(&copied.bytes, &copied.spans)?;
-        self.blocks.extend(copied.blocks);
         for (target, field) in copied.unlinked {
             self.unlinked.entry(target).or_default().push(field);
         }

@@ -1,6 +1,6 @@
 //! A function's extent and frame, from its FDE and a sweep over its code.
 //!
-//! What is said here of the frame only decides what is logged. A copy is right even if it is wrong.
+//! What is said here of the frame's slots only decides what is logged. A copy is right even if it is wrong.
 
 use std::ops::Range;
 
@@ -26,6 +26,8 @@ pub enum FrameSlot {
 
 pub struct Function {
     pub range: Range<usize>,
+    /// One of libgcc's entry points, linked statically. It takes the first frame that it finds for its own.
+    pub starts_unwinding: bool,
     /// From which address on each holds.
     tops: Vec<(usize, Top)>,
     /// The lowest slots whose addresses may have been passed on.
@@ -92,10 +94,16 @@ impl Function {
     }
 
     fn swept(range: Range<usize>, tops: Vec<(usize, Top)>, code: impl Iterator<Item = Instruction>) -> Self {
-        let mut function = Self { range, tops, shared_from_top: None, shared_from_sp: None };
-        let mut makes_calls = false;
+        let mut function = Self { range, starts_unwinding: false, tops, shared_from_top: None, shared_from_sp: None };
+        let (mut makes_calls, mut passes_top, mut passes_return_address) = (false, false, false);
         for instruction in code {
             makes_calls |= instruction.is_call_near() || instruction.is_call_near_indirect();
+            let passes = |code, register, offset| {
+                (instruction.code(), instruction.op0_register()) == (code, register)
+                    && function.slot(&instruction) == Some(FrameSlot::FromTop(offset))
+            };
+            passes_top |= passes(Code::Lea_r64_m, Register::RSI, 0);
+            passes_return_address |= passes(Code::Mov_r64_rm64, Register::RDX, -8);
             let (lowest, offset) = match function.slot_taken_by(&instruction) {
                 Some(FrameSlot::FromTop(offset)) => (&mut function.shared_from_top, offset),
                 Some(FrameSlot::FromSp(offset)) => (&mut function.shared_from_sp, offset),
@@ -103,6 +111,7 @@ impl Function {
             };
             *lowest = Some(lowest.map_or(offset, |lowest| lowest.min(offset)));
         }
+        function.starts_unwinding = passes_top && passes_return_address;
         if !makes_calls {
             (function.shared_from_top, function.shared_from_sp) = (None, None);
         }

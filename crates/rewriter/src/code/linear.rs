@@ -39,11 +39,11 @@ impl Linear {
     }
 
     pub fn terms(&self) -> impl Iterator<Item = (Reg, i32)> {
-        (0..).zip(self.factors).filter(|&(_, factor)| factor != 0)
+        registers::members(self.registers()).map(|register| (register, self.factors[usize::from(register)]))
     }
 
     pub fn registers(&self) -> RegSet {
-        self.terms().fold(0, |set, (register, _)| set | registers::bit(register))
+        (0..16).fold(0, |set, register| set | RegSet::from(self.factors[register] != 0) << register)
     }
 
     pub fn as_constant(&self) -> Option<i64> {

@@ -2,7 +2,7 @@
 
 use iced_x86::{Code, FlowControl, Instruction, InstructionInfoFactory, Mnemonic, OpAccess, OpKind, Register};
 
-use super::registers::{self, FLAGS, GENERAL, RegSet};
+use super::registers::{self, FLAGS, GENERAL, RegSet, Vectors};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Flow {
@@ -28,7 +28,7 @@ pub struct Op {
     /// Whether it reads its memory operand, and whether it writes it. The stack's implicit ones do not count.
     pub loads: bool,
     pub stores: bool,
-    pub has_wide_vectors: bool,
+    pub vectors: Vectors,
 }
 
 impl Op {
@@ -44,7 +44,7 @@ impl Op {
             live: 0,
             loads: false,
             stores: false,
-            has_wide_vectors: false,
+            vectors: Vectors::of(instruction.memory_index()),
         };
         for used in info.used_registers() {
             let Some(number) = registers::number(used.register()) else { continue };
@@ -68,7 +68,7 @@ impl Op {
                     op.loads = matches!(info.op_access(operand), Read | CondRead | ReadWrite | ReadCondWrite);
                     op.stores = matches!(info.op_access(operand), Write | CondWrite | ReadWrite | ReadCondWrite);
                 }
-                OpKind::Register => op.has_wide_vectors |= is_wide(instruction.op_register(operand)),
+                OpKind::Register => op.vectors = op.vectors.max(Vectors::of(instruction.op_register(operand))),
                 _ => {}
             }
         }
@@ -138,10 +138,6 @@ fn only_names_memory(instruction: &Instruction) -> bool {
     let prefetches_elements = instruction.is_vsib() && instruction.op_count() == 1;
     prefetches_elements
         || matches!(instruction.mnemonic(), Clflush | Clflushopt | Clwb | Cldemote | Nop | Reservednop | Ud0 | Ud1)
-}
-
-fn is_wide(register: Register) -> bool {
-    (Register::XMM16..=Register::K7).contains(&register)
 }
 
 /// Why a copy of it would not do what it does.

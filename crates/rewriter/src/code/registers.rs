@@ -23,7 +23,8 @@ pub const fn bit(register: Reg) -> RegSet {
 }
 
 pub fn members(set: RegSet) -> impl Iterator<Item = Reg> {
-    (0..16).filter(move |&register| set & bit(register) != 0)
+    let rests = std::iter::successors(Some(set & GENERAL), |rest| Some(rest & rest.wrapping_sub(1)));
+    rests.take_while(|&rest| rest != 0).map(|rest| rest.trailing_zeros() as Reg)
 }
 
 /// Of a general register of any size.
@@ -34,4 +35,27 @@ pub fn number(register: Register) -> Option<Reg> {
 /// The status flags among iced's `RflagsBits`, which are its lowest six.
 pub fn flags(bits: u32) -> RegSet {
     (bits << 16) & FLAGS
+}
+
+/// Which vector registers some code uses, besides those before.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Vectors {
+    #[default]
+    Xmm,
+    Ymm,
+    /// The opmasks, or vectors from the 16th on.
+    Evex,
+    Zmm,
+}
+
+impl Vectors {
+    pub fn of(register: Register) -> Self {
+        match register {
+            _ if register < Register::XMM16 => Self::Xmm,
+            _ if register.is_zmm() => Self::Zmm,
+            _ if register.is_ymm() && register < Register::YMM16 => Self::Ymm,
+            _ if register <= Register::K7 => Self::Evex,
+            _ => Self::Xmm,
+        }
+    }
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use iced_x86::{Code, Instruction, InstructionInfoFactory, Mnemonic, Register};
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxBuildHasher, FxHashSet};
 
 use super::function::Function;
 use super::op::{self, Flow, Op};
@@ -37,7 +37,6 @@ pub struct Unit {
     pub ops: Vec<Op>,
     pub blocks: Vec<Block>,
     pub entry: usize,
-    pub has_wide_vectors: bool,
 }
 
 impl Unit {
@@ -49,7 +48,7 @@ impl Unit {
     ) -> Result<Self, &'static str> {
         let mut decoder = super::decoder(function.range.clone());
         let mut factory = InstructionInfoFactory::new();
-        let (mut ops, mut seen) = (Vec::with_capacity(128), FxHashSet::default());
+        let (mut ops, mut seen) = (Vec::with_capacity(128), FxHashSet::with_capacity_and_hasher(200, FxBuildHasher));
         let (mut leaders, mut pending) = (vec![entry], vec![entry]);
         while let Some(mut address) = pending.pop() {
             while function.range.contains(&address) && ops.len() < MOST_OPS && !is_copied(address) {
@@ -109,7 +108,7 @@ impl Unit {
             Block { ops: start..end, taken, next, live_out: 0 }
         });
         let (blocks, entry) = (blocks.collect(), block_at(entry).expect("the entry leads a block"));
-        Self { has_wide_vectors: ops.iter().any(|op| op.has_wide_vectors), ops, blocks, entry }
+        Self { ops, blocks, entry }
     }
 
     fn find_live_registers(&mut self) {

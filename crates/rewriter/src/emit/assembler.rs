@@ -64,11 +64,11 @@ impl Assembler {
     pub fn new(start: usize, original: usize) -> Self {
         Self {
             start,
-            bytes: Vec::with_capacity(1024),
-            spans: Vec::new(),
+            bytes: Vec::with_capacity(4096),
+            spans: Vec::with_capacity(256),
             original,
-            labels: Vec::new(),
-            uses: Vec::new(),
+            labels: Vec::with_capacity(128),
+            uses: Vec::with_capacity(128),
         }
     }
 
@@ -126,9 +126,10 @@ impl Assembler {
     }
 
     pub fn encode(&mut self, instruction: &Instruction) -> Result<(), &'static str> {
-        let mut encoder = Encoder::new(64);
-        encoder.encode(instruction, self.here() as u64).map_err(|_| "an instruction cannot be encoded anew")?;
-        self.raw(&encoder.take_buffer());
+        let (here, mut encoder) = (self.here(), Encoder::new(64));
+        encoder.set_buffer(std::mem::take(&mut self.bytes));
+        encoder.encode(instruction, here as u64).map_err(|_| "an instruction cannot be encoded anew")?;
+        self.bytes = encoder.take_buffer();
         Ok(())
     }
 

@@ -114,6 +114,8 @@ impl<'a> Emitter<'a> {
     }
 }
 
+/// How much longer a branch is in a copy than a short one.
+const NEAR_BRANCH_GROWTH: usize = 4;
 /// A block has two labels, between which lie the probes of a loop that begins there.
 const FROM_OUTSIDE: usize = 0;
 const FROM_ITS_LOOP: usize = 1;
@@ -166,7 +168,12 @@ impl UnitWriter<'_> {
             emitter.scratch.restore(&mut emitter.code, GENERAL);
         }
         if self.plan.headers.get(&block) == Some(&block) {
-            emitter.code.align(32, 0);
+            // A small loop is fastest within one cache line.
+            let bytes = ops[ops.len() - 1].end() - ops[0].address() + NEAR_BRANCH_GROWTH;
+            let straddles = bytes <= 64 && emitter.code.here() % 64 + bytes > 64;
+            if straddles && self.plan.entering.contains_key(&block) {
+                emitter.code.align(64, 0);
+            }
         }
         emitter.code.place(self.labels[block][FROM_ITS_LOOP]);
     }

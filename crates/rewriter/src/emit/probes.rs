@@ -29,6 +29,9 @@ enum Stride {
 impl Emitter<'_> {
     /// They leave all that is `live` as it is, or spilled.
     pub(super) fn probes<'p>(&mut self, probes: impl Iterator<Item = &'p Probe> + Clone, live: RegSet) {
+        if probes.clone().next().is_none() {
+            return;
+        }
         let live = probes.clone().fold(live, |live, probe| live | probe.reads());
         let saves_flags = live & FLAGS != 0 && probes.clone().any(changes_flags);
         if saves_flags {

@@ -1,7 +1,5 @@
 //! The addresses of the routines in `routines.s`, and what they need to know.
 
-use std::sync::atomic::{AtomicBool, AtomicU8, Ordering::Relaxed};
-
 use super::{address_map, callbacks};
 use crate::code::registers::Reg;
 use crate::lane::{self, slot};
@@ -9,21 +7,6 @@ use crate::translator;
 
 /// The distance between the variants of a routine for one register and the next.
 const VARIANT_BYTES: usize = 256;
-/// x87, SSE, AVX and the three parts of AVX-512. The host leaves AMX alone.
-const XSAVE_PARTS: u32 = 0b1110_0111;
-/// Those parts end at 2,688 in the standard layout.
-const XSAVE_BYTES: usize = 3072;
-
-#[repr(u8)]
-enum Saving {
-    Fxsave,
-    Xsave,
-    Xsavec,
-}
-
-static SAVING: AtomicU8 = AtomicU8::new(Saving::Fxsave as u8);
-/// Until a copy uses more than `xmm0` to `xmm15`, saving those is enough where speed matters.
-static HAS_WIDE_VECTORS: AtomicBool = AtomicBool::new(false);
 
 std::arch::global_asm!(
     include_str!("routines.s"),
@@ -38,11 +21,6 @@ std::arch::global_asm!(
     variant_bytes = const VARIANT_BYTES,
     hash_factor = const address_map::HASH_FACTOR,
     hash_shift = const address_map::HASH_SHIFT,
-    xsave = const Saving::Xsave as u8,
-    xsave_parts = const XSAVE_PARTS,
-    xsave_bytes = const XSAVE_BYTES,
-    saving = sym SAVING,
-    has_wide_vectors = sym HAS_WIDE_VECTORS,
     known_paths = sym lane::KNOWN_PATHS,
     destinations = sym translator::DESTINATIONS,
     attend = sym callbacks::attend,
@@ -86,17 +64,4 @@ impl Routine {
         };
         first as usize + usize::from(variant) * VARIANT_BYTES
     }
-}
-
-pub fn choose_how_to_save_vectors() {
-    let saving = match (is_x86_feature_detected!("avx"), is_x86_feature_detected!("xsavec")) {
-        (false, _) => Saving::Fxsave,
-        (true, false) => Saving::Xsave,
-        (true, true) => Saving::Xsavec,
-    };
-    SAVING.store(saving as u8, Relaxed);
-}
-
-pub fn note_wide_vectors() {
-    HAS_WIDE_VECTORS.store(true, Relaxed);
 }

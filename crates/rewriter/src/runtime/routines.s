@@ -9,6 +9,7 @@
 .macro ROUTINE name
     .globl mpiscope_\name
     .hidden mpiscope_\name
+    .type mpiscope_\name, @function
     .p2align 4
 mpiscope_\name:
 .endm
@@ -160,7 +161,7 @@ LOOK_UP look_up_call, 0
 LOOK_UP look_up_jump, 1
 
 // Calls a function of `callbacks` on the lane's stack, and changes nothing.
-.macro CALLBACK name, function, is_hot
+.macro CALLBACK name, function, keeping_vectors
     ROUTINE \name
     BEGIN_FRAME
     SAVE rbp
@@ -179,23 +180,9 @@ LOOK_UP look_up_jump, 1
     cmp rcx, {stack_bytes}
     cmovae rsp, rax
     mov rdi, rbp
-    .if \is_hot
-        cmp byte ptr [rip + {has_wide_vectors}], 0
-        jne 2f
-        sub rsp, 256
-        and rsp, -16
-        .irp number, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
-            movaps [rsp + 16 * \number], xmm\number
-        .endr
-        call \function
-        .irp number, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
-            movaps xmm\number, [rsp + 16 * \number]
-        .endr
-        jmp 3f
-    .endif
-2:  lea rsi, [rip + \function]
-    call mpiscope_with_all_vectors
-3:  lea rsp, [rbp - 80]
+    lea rsi, [rip + \function]
+    call \keeping_vectors
+    lea rsp, [rbp - 80]
     pop rax
     FLAGS_FROM_AX
     .irp register, r11, r10, r9, r8, rdi, rsi, rdx, rcx, rax, rbp
@@ -207,44 +194,10 @@ LOOK_UP look_up_jump, 1
     .cfi_endproc
 .endm
 
-CALLBACK attend, {attend}, 0
-CALLBACK find, {find}, 0
-CALLBACK link, {link}, 0
-CALLBACK synchronise, {synchronise}, 1
-
-// Calls rsi with rdi, and keeps the x87, SSE, AVX and AVX-512 state.
-ROUTINE with_all_vectors
-    .cfi_startproc
-    SAVE rbp
-    .cfi_offset rbp, -16
-    mov rbp, rsp
-    .cfi_def_cfa_register rbp
-    sub rsp, {xsave_bytes}
-    and rsp, -64
-    xor edx, edx
-    .irp offset, 512, 520, 528, 536, 544, 552, 560, 568
-        mov [rsp + \offset], rdx
-    .endr
-    mov eax, {xsave_parts}
-    cmp byte ptr [rip + {saving}], {xsave}
-    jb 4f
-    ja 2f
-    xsave64 [rsp]
-    jmp 3f
-2:  xsavec64 [rsp]
-    // The host's SSE code is slow while the upper halves are in use.
-    vzeroupper
-3:  call rsi
-    mov eax, {xsave_parts}
-    xor edx, edx
-    xrstor64 [rsp]
-    jmp 5f
-4:  fxsave64 [rsp]
-    call rsi
-    fxrstor64 [rsp]
-5:  leave
-    .cfi_def_cfa rsp, 8
-    ret
-    .cfi_endproc
+CALLBACK attend, {attend}, mpiscope_with_used_vectors
+CALLBACK synchronise, {synchronise}, mpiscope_with_used_vectors
+// What follows these has not been seen yet, and may use any register.
+CALLBACK find, {find}, mpiscope_with_all_vectors
+CALLBACK link, {link}, mpiscope_with_all_vectors
 
 .popsection

@@ -128,3 +128,11 @@ fn treatments_hold_behind_the_plt_until_they_are_forgotten() {
         assert_eq!((words, recording.runs.len()), ([value; 2], runs));
     }
 }
+
+#[test]
+fn an_unwinder_within_the_program_runs_as_it_is() {
+    let library = Library::build("g++ -O2 -static-libgcc -static-libstdc++ -Wl,--exclude-libs,ALL", "control.cpp");
+    let recording = record(library.symbol("exceptions"), &[5]);
+    assert_eq!(recording.result, call(library.symbol("exceptions"), &[5]));
+    assert_eq!(recording.uncovered, ["it is the unwinder"]);
+}

@@ -34,6 +34,12 @@ impl Library {
         Self { handle: handle as usize, command: command.to_owned() }
     }
 
+    pub fn assemble(code: &str) -> Self {
+        let file = tempfile::Builder::new().suffix(".s").tempfile().unwrap();
+        std::fs::write(&file, format!(".intel_syntax noprefix\n.section .note.GNU-stack\n.text\n{code}")).unwrap();
+        Self::build("gcc", &file)
+    }
+
     /// With each compiler at each level.
     pub fn builds(compilers: &[&str], source: &str) -> Vec<Self> {
         let commands = compilers.iter().flat_map(|compiler| LEVELS.map(|level| format!("{compiler} {level}")));

@@ -107,16 +107,14 @@ proptest! {
 
     #[test]
     fn loops_agree_with_their_model(bodies in prop::collection::vec(prop::collection::vec(action(), 1..12), 1..200)) {
-        let mut source = String::from(".intel_syntax noprefix\n.section .note.GNU-stack\n.text\n");
+        let mut source = String::new();
         for (number, body) in bodies.iter().enumerate() {
             writeln!(source, ".globl loop{number}\nloop{number}: push r12; push r13; lea r13, [rdi + 100]; lea r9, [rdi - 300]").unwrap();
             source += "mov ecx, 0; mov r12d, 3; mov r10, -8; mov eax, 77; xor r8d, r8d; xor edx, edx\n1:\n";
             body.iter().for_each(|action| writeln!(source, "{}", assembly(action)).unwrap());
             source += "dec rsi; jnz 1b\n3: adc rax, rdx; pop r13; pop r12; ret\n";
         }
-        let file = tempfile::Builder::new().suffix(".s").tempfile().unwrap();
-        std::fs::write(&file, source).unwrap();
-        let library = Library::build("gcc", &file);
+        let library = Library::assemble(&source);
         let initial = Vec::from_iter((0..BYTES).map(|index| (index * 37 / 5) as u8));
         for ((number, body), turns) in bodies.iter().enumerate().flat_map(|it| [(it, 1), (it, 4), (it, 9)]) {
             let middle = BYTES as i64 / 2;

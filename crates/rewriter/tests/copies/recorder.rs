@@ -71,9 +71,13 @@ impl Host for Recorder {
     }
 }
 
-/// Changes what any host may change: `errno`, and the vector registers of the C library's choice.
+/// Changes what any host may change: `errno`, and vector registers.
 fn disturb() {
     std::hint::black_box(vec![0x5a_u8; std::hint::black_box(300)].clone());
+    if is_x86_feature_detected!("avx") {
+        // SAFETY: the processor has it, and the registers are declared.
+        unsafe { std::arch::asm!("vzeroall", clobber_abi("C")) };
+    }
     // SAFETY: it only fails.
     unsafe { libc::close(-1) };
 }

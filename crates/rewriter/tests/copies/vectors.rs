@@ -61,14 +61,12 @@ fn expected((_, _, count, size, elements): Case, mask: usize) -> BTreeSet<usize>
 }
 
 fn check(cases: &[Case], setup: &str) {
-    let mut source = String::from(".intel_syntax noprefix\n.section .note.GNU-stack\n.text\n");
+    let mut source = String::new();
     for (number, (instruction, ..)) in cases.iter().enumerate() {
         writeln!(source, ".globl case{number}\ncase{number}: vpxor xmm0, xmm0, xmm0; {setup}; {instruction}").unwrap();
         source += "vmovups [rcx], ymm0; vzeroupper; ret\n";
     }
-    let file = tempfile::Builder::new().suffix(".s").tempfile().unwrap();
-    std::fs::write(&file, source).unwrap();
-    let library = Library::build("gcc", &file);
+    let library = Library::assemble(&source);
     for (number, &case) in cases.iter().enumerate() {
         for mask in [0, 1, 0b110, 0x8000_0000_0001_a5c8, usize::MAX] {
             let function = library.symbol(&format!("case{number}"));
@@ -98,5 +96,26 @@ fn avx2() {
 fn avx512() {
     if is_x86_feature_detected!("avx512bw") && is_x86_feature_detected!("avx512vl") {
         check(&AVX512, "kmovq k1, rsi; vmovdqu32 zmm18, [rdx]; vmovdqu ymm2, [rdx]");
+    }
+}
+
+#[test]
+fn the_host_does_not_change_vector_registers() {
+    let (has_avx, has_avx512) = (is_x86_feature_detected!("avx"), is_x86_feature_detected!("avx512vl"));
+    let moves = [
+        ("movups", "xmm7", 16, true),
+        ("vmovups", "ymm15", 32, has_avx),
+        ("vmovups", "ymm16", 32, has_avx512),
+        ("kmovw", "k1", 2, has_avx512),
+        ("vmovups", "zmm3", 64, has_avx512),
+        ("vmovups", "zmm16", 64, has_avx512),
+    ];
+    for (instruction, register, bytes, _) in moves.into_iter().filter(|it| it.3) {
+        let code = format!(
+            ".globl keep\nkeep: {instruction} {register}, [rdi]; mfence; {instruction} [rsi], {register}; ret\n"
+        );
+        let (from, mut to) = ([7_u8; 64], [0_u8; 64]);
+        record(Library::assemble(&code).symbol("keep"), &[from.as_ptr() as usize, to.as_mut_ptr() as usize]);
+        assert_eq!(to[..bytes], from[..bytes], "{register}");
     }
 }
