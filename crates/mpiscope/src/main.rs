@@ -80,7 +80,7 @@ enum Command {
     /// Put a run into one file, which opens on any machine without the program
     Pack(pack::Arguments),
     /// Take a command line of Intel Inspector's inspxe-cl; a link to mpiscope by that name does the same
-    #[command(disable_help_flag = true, after_help = inspector::HELP)]
+    #[command(after_help = inspector::HELP)]
     Inspector {
         /// Such as: -collect ti3 -- ./app
         #[arg(value_name = "WORD", trailing_var_arg = true, allow_hyphen_values = true)]

@@ -59,7 +59,8 @@ pub(super) fn findings(scene: &Scene, cause: Option<&Cause>) -> Vec<Finding> {
     }
     let has_vanished = |process| failure::of(0, process).is_some_and(|failure| failure.end == End::Vanished);
     if job.is_without_mpi() && scene.occasion == Occasion::Ended && job.processes().any(has_vanished) {
-        let message = "the program left no word, as after SIGKILL or `_exit`: its last accesses were not examined";
+        let message =
+            "the program left no word, as after SIGKILL, `_exit` or `exec`: its last accesses were not examined";
         findings.push(finding(message.into()));
     }
     findings
