@@ -19,11 +19,12 @@ const MEMORY: [&str; 3] = ["mi1", "mi2", "mi3"];
 
 pub const HELP: &str = "\
 Intel Inspector's command lines, for `mpiscope inspector` or a link to mpiscope named inspxe-cl:
-  -collect ti1|ti2|ti3 [-r DIR] [-suppression-file FILE] [--] PROGRAM   as `mpiscope races`
-  -report problems|summary|observations [-report-all] [-r DIR]          as `mpiscope report`
-  -command stop [-r DIR]                                                as `mpiscope stop`
-  -export [-archive-name NAME] [-include-sources] [-r DIR]              as `mpiscope pack`
-DIR defaults to r@@@{at}: r000ti3, r001ti3 and so on, or the latest of these.";
+  races:  -collect ti1|ti2|ti3 [-suppression-file FILE] [--] PROGRAM
+  report: -report problems|summary|observations [-report-all]
+  stop:   -command stop
+  pack:   -export [-archive-name NAME] [-include-sources]
+
+Each takes -r DIR, by default r@@@{at}: r000ti3, r001ti3 and so on, or the latest of these.";
 
 /// The words for Inspector, if that is how the program was called. Clap would take `--` and `-V` for itself.
 pub fn own_words() -> Option<Vec<OsString>> {

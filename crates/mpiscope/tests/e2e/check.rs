@@ -19,6 +19,7 @@ const FRAME: &str = "
     int main(int argc, char **argv) {
         int rank, ranks = 2, count = 1, bytes = 1, arrived = 0, values[4] = {0};
         float share;
+        double sum = 0;
         MPI_Win window;
         MPI_Request request;
         MPI_Init(&argc, &argv);
@@ -34,9 +35,19 @@ const MISMATCH: &str = "if (rank == 0) MPI_Send(&count, 1, MPI_INT, 1, 0, MPI_CO
     if (rank == 1) MPI_Recv(&share, 1, MPI_FLOAT, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);";
 
 fn start(scratch: &Scratch, body: &str, ranks: u32, flags: &[&str]) -> Running {
-    let program = scratch.compile_source(Mpi::Mpich, "example.c", &FRAME.replace("BODY", body));
+    start_under("check", scratch, body, ranks, flags)
+}
+
+fn start_under(verb: &str, scratch: &Scratch, body: &str, ranks: u32, flags: &[&str]) -> Running {
+    let program = scratch.compile(Mpi::Mpich, &scratch.write("example.c", &FRAME.replace("BODY", body)), &["-fopenmp"]);
     let mut command = scratch.command(MPISCOPE);
-    scratch.start(command.args(["check", "--out", "run"]).args(flags).args(Mpi::Mpich.launch(ranks, &[&program])))
+    scratch.start(
+        command
+            .env("OMP_NUM_THREADS", "2")
+            .args([verb, "--out", "run"])
+            .args(flags)
+            .args(Mpi::Mpich.launch(ranks, &[&program])),
+    )
 }
 
 fn check(scratch: &Scratch, body: &str, flags: &[&str]) -> Outcome {
@@ -54,12 +65,14 @@ fn each_explanations_example_yields_its_code() {
     let mut wrong = Vec::new();
     for explanation in analysis::EXPLANATIONS {
         let example: Vec<&str> = explanation.text.lines().filter(|line| line.starts_with("    ")).collect();
-        if example.is_empty() {
+        let verb = if ["data-race", "buffer-race"].contains(&explanation.code) { "races" } else { "check" };
+        if example.is_empty() || verb == "races" && !cfg!(target_arch = "x86_64") {
             continue;
         }
         let _cores = Cores::reserve(2);
         let ranks = if explanation.code == "message-race" { 3 } else { 2 };
-        let outcome = start(&scratch, &example.join("\n"), ranks, &["--stall", "1s", "--on-hang", "kill"]).finish();
+        let outcome =
+            start_under(verb, &scratch, &example.join("\n"), ranks, &["--stall", "1s", "--on-hang", "kill"]).finish();
         if !codes(&scratch).iter().any(|code| code == explanation.code) {
             wrong.push(format!("{}:\n{}", explanation.code, outcome.stderr));
         }

@@ -33,9 +33,8 @@ for (int i = 0; i < 64; i++)
 const CLEAN: &str = "#pragma omp parallel num_threads(2)\nu[omp_get_thread_num()][0] = 1;\n";
 
 fn build(scratch: &Scratch, body: &str, flags: &[&str]) {
-    scratch.write("app.c", &FRAME.replace("BODY", body));
-    let mut compiler = scratch.command("gcc");
-    scratch.start(compiler.args(["-g", "-w", "-fopenmp", "app.c", "-o", "app"]).args(flags)).finish().expect_status(0);
+    let source = scratch.write("app.c", &FRAME.replace("BODY", body));
+    scratch.compile_with("gcc", &source, "app", &[&["-fopenmp"], flags].concat());
 }
 
 fn start(scratch: &Scratch, body: &str, flags: &[&str]) -> Running {

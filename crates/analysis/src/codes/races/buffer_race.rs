@@ -15,8 +15,9 @@ pub const EXPLANATION: Explanation = Explanation {
 From the call that begins a nonblocking or one-sided operation until its completion, MPI may touch the buffer at any
 moment. The program must not write what MPI reads, nor read or write what MPI writes, in any thread.
 
-    MPI_Irecv(halo, n, MPI_DOUBLE, left, 0, comm, &request);
-    edge = halo[0];                                  /* the message may not be there yet */
+    MPI_Irecv(in, n, MPI_DOUBLE, left, 0, comm, &request);
+    MPI_Send(out, n, MPI_DOUBLE, right, 0, comm);
+    sum = in[0];                                     /* the message may not be there yet */
     MPI_Wait(&request, MPI_STATUS_IGNORE);
 
 Move the access behind the wait, flush, unlock or fence that completes the operation, or use a second buffer.

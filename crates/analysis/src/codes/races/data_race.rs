@@ -16,7 +16,7 @@ Two accesses touch the same byte, at least one writes, not both are atomic, and 
 join puts one before the other. The result is undefined in C, C++ and OpenMP, even if this run got it right.
 
     #pragma omp parallel for
-    for (int i = 0; i < n; i++) sum += a[i];        /* needs reduction(+:sum) */
+    for (int i = 0; i < n; i++) sum += in[i];       /* needs reduction(+:sum) */
 
 - A scratch variable that each iteration sets before it reads it needs `private`, or a declaration in the loop.
 - A running total needs `reduction`, or `atomic`.

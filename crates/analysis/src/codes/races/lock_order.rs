@@ -13,9 +13,6 @@ pub const EXPLANATION: Explanation = Explanation {
 One thread takes a lock while it holds another, and a second thread does the reverse; or more threads close such a
 circle. This run got through, but if each gets its first lock at the same moment, all wait for ever.
 
-    pthread_mutex_lock(&a); pthread_mutex_lock(&b);        /* one thread */
-    pthread_mutex_lock(&b); pthread_mutex_lock(&a);        /* another */
-
 Take the locks in one order everywhere, such as by address or by number, or together with `std::scoped_lock`.
 OpenMP's locks and named critical sections count too.",
 };

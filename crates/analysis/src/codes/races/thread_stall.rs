@@ -12,9 +12,8 @@ pub const EXPLANATION: Explanation = Explanation {
 For the whole stall limit no thread of the program has run, and each waits on a condition variable, a semaphore, a
 barrier, a lock or a join. Only another thread could wake it, and none is awake.
 
-The usual cause is a lost wake-up: the signal came before the wait. Wait in a loop on a condition that the mutex guards.
-
-    while (!ready) pthread_cond_wait(&changed, &mutex);
+The usual cause is a lost wake-up: the signal came before the wait. Wait in a loop on a condition that the
+mutex guards: `while (!ready) pthread_cond_wait(&changed, &mutex);`.
 
 Others are a barrier that one thread skips, and a lock that a thread still held when it ended. It is no proof, since
 a wait may have a time limit, or be meant for a signal or another process. So the program is ended only under
