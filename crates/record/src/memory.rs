@@ -110,6 +110,14 @@ pub struct StackSpot {
 }
 
 impl StackSpot {
+    /// `extent`: from the frame's stack pointer to its canonical frame address.
+    pub fn of(address: usize, module: u32, call: u64, extent: std::ops::Range<usize>, fp: Option<usize>) -> Self {
+        let from = |base: usize| address.wrapping_sub(base) as isize as i64;
+        // Where the register serves another purpose, its value is the program's data.
+        let fp = fp.filter(|fp| (extent.start..=extent.end).contains(fp));
+        Self { module, call, from_cfa: from(extent.end), from_sp: from(extent.start), from_fp: fp.map(from) }
+    }
+
     pub fn frame(&self) -> Frame {
         Frame::Native { module: self.module, address: self.call }
     }

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Mutex;
 
 use crate::arch;
-use crate::unwind::{End, Registers, Unwinder};
+use crate::unwind::{End, Registers, Unwinder, Value};
 
 /// How many frames libc may have below `main` or a thread's function.
 const START_UP_FRAMES: usize = 4;
@@ -57,17 +57,24 @@ pub struct LiveFrame {
 /// As for [`call_path`].
 #[inline(never)]
 pub unsafe fn live_frames(frame: *const usize, address: usize, max_frames: usize) -> Vec<LiveFrame> {
-    let walk = |mut registers: Registers, unwinder: &mut Unwinder| {
-        let mut frames: Vec<LiveFrame> = Vec::new();
-        while frames.len() < max_frames && frames.last().is_none_or(|last| last.extent.end <= address) {
-            let Some((frame, caller)) = unwinder.live_frame(&registers) else { break };
-            frames.push(frame);
-            registers = caller;
-        }
-        frames
-    };
     // SAFETY: the contracts are the same.
-    unsafe { from_caller(frame, walk) }
+    unsafe { from_caller(frame, |registers, unwinder| frames_up_to(registers, unwinder, address, max_frames)) }
+}
+
+/// The same from an instruction and its stack and frame pointers. The stack may be another thread's.
+pub fn live_frames_at([pc, sp, fp]: [usize; 3], address: usize, max_frames: usize) -> Vec<LiveFrame> {
+    let registers = Registers::at(pc).with(arch::SP, Value::Known(sp)).with(arch::FP, Value::Known(fp));
+    with_unwinder(|unwinder| frames_up_to(registers, unwinder, address, max_frames))
+}
+
+fn frames_up_to(mut registers: Registers, unwinder: &mut Unwinder, address: usize, most: usize) -> Vec<LiveFrame> {
+    let mut frames: Vec<LiveFrame> = Vec::new();
+    while frames.len() < most && frames.last().is_none_or(|last| last.extent.end <= address) {
+        let Some((frame, caller)) = unwinder.live_frame(&registers) else { break };
+        frames.push(frame);
+        registers = caller;
+    }
+    frames
 }
 
 /// Whether the function that a return address leads to has a frame record of its own.

@@ -26,12 +26,13 @@ pub mod rewritten;
 mod unwind;
 
 pub use arch::{frame_pointer, thread_pointer};
-pub use call_path::{CallPath, Check, LiveFrame, call_path, has_frame_record, live_frames};
+pub use call_path::{CallPath, Check, LiveFrame, call_path, has_frame_record, live_frames, live_frames_at};
 pub use ending::{unwatch_signals, watch_signals};
 pub use images::{Image, Images, in_load_order as loaded_images, loaded_module_paths, loader_generation};
 pub use linkage::{Import, hide_unbacked_exports};
 pub use memory::copy as copy_memory;
 pub use modules::ModuleTable;
+pub use os::own_stack;
 pub use observer::sweep_with;
 use record::mailbox::Mailbox;
 

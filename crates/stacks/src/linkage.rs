@@ -26,7 +26,12 @@ const RELOCATIONS: [(usize, usize, usize, usize); 2] = [(7, 8, 0x6fff_fff9, 3), 
 const DT_PLTRELSZ: usize = 2;
 const DT_PLTREL: usize = 20;
 const DT_JMPREL: usize = 23;
+const DT_PLTGOT: usize = 3;
+const DT_VERSYM: usize = 0x6fff_fff0;
+const OLD_VERSION: u16 = 0x8000;
 const STT_FUNC: u8 = 2;
+#[cfg(target_arch = "x86_64")]
+const STT_GNU_IFUNC: u8 = 10;
 const SYMBOL_SHIFT: u32 = if usize::BITS == 64 { 32 } else { 8 };
 const STB_WEAK: u8 = 2;
 
@@ -36,6 +41,7 @@ struct Symbols<'a> {
     table: *const Symbol,
     names: usize,
     gnu_hash: Option<usize>,
+    versions: Option<usize>,
     /// Only a System V hash table tells the number of symbols.
     count: usize,
 }
@@ -61,6 +67,7 @@ impl<'a> Symbols<'a> {
             table: address(DT_SYMTAB)? as *const Symbol,
             names: address(DT_STRTAB)?,
             gnu_hash: address(DT_GNU_HASH),
+            versions: address(DT_VERSYM),
             // SAFETY: it is the table's second entry.
             count: address(DT_HASH).map_or(0, |table| unsafe { *(table as *const u32).add(1) } as usize),
         })
@@ -77,7 +84,9 @@ impl<'a> Symbols<'a> {
     fn definition(&self, name: &CStr) -> Option<&'a Symbol> {
         let is_it = |index| {
             let (symbol, found) = self.get(index);
-            (is_definition(symbol) && found == name).then_some(symbol)
+            // SAFETY: the table has an entry for each symbol.
+            let is_old = |versions| unsafe { *(versions as *const u16).add(index) } & OLD_VERSION != 0;
+            (is_definition(symbol) && found == name && !self.versions.is_some_and(is_old)).then_some(symbol)
         };
         let Some(table) = self.gnu_hash else { return (0..self.count).find_map(is_it) };
         // SAFETY: the table is a header, a filter, the buckets and the chains, and is followed as the loader does.
@@ -139,6 +148,32 @@ impl Image {
     pub unsafe fn function(&self, name: &CStr) -> Option<usize> {
         let symbol = Symbols::of(self)?.definition(name).filter(|symbol| symbol.st_info & 0xf == STT_FUNC)?;
         Some(self.bias.wrapping_add(symbol.st_value as usize))
+    }
+
+    /// As [`Self::function`], but also one that it picks by the processor, as libc does `memcpy`.
+    ///
+    /// # Safety
+    /// The image must be relocated, and stay loaded during the call.
+    #[cfg(target_arch = "x86_64")]
+    pub unsafe fn picked_function(&self, name: &CStr) -> Option<usize> {
+        let symbol = Symbols::of(self)?.definition(name)?;
+        let address = self.bias.wrapping_add(symbol.st_value as usize);
+        match symbol.st_info & 0xf {
+            STT_FUNC => Some(address),
+            // SAFETY: the symbol names a resolver, which on this architecture takes no argument.
+            STT_GNU_IFUNC => Some(unsafe { std::mem::transmute::<usize, extern "C" fn() -> usize>(address) }()),
+            _ => None,
+        }
+    }
+
+    /// The loader's routine that binds its lazy imports, if it has any.
+    ///
+    /// # Safety
+    /// The image must be relocated, and stay loaded during the call.
+    pub unsafe fn lazy_binder(&self) -> Option<usize> {
+        let table = dynamic_value(self, DT_JMPREL).and(dynamic_address(self, DT_PLTGOT))?;
+        // SAFETY: a table with lazy slots begins with three words for the loader.
+        Some(unsafe { *(table as *const usize).add(2) }).filter(|&binder| binder != 0)
     }
 
     /// # Safety

@@ -131,3 +131,25 @@ pub fn is_called_by_kernel(signal: c_int, handler: Handler) -> bool {
 pub fn nap(duration: Duration) {
     wait(&AtomicU32::new(0), 0, duration);
 }
+
+/// The calling thread's stack. One without a limit is taken to end long before the heap, which grows towards it.
+pub fn own_stack() -> std::ops::Range<usize> {
+    const LARGEST: usize = (1_usize << 30).saturating_mul(1024);
+    thread_local! {
+        static BOUNDS: std::cell::Cell<Option<(usize, usize)>> = const { std::cell::Cell::new(None) };
+    }
+    let ask = || {
+        let (mut attributes, mut start, mut size) = (std::mem::MaybeUninit::uninit(), std::ptr::null_mut(), 0);
+        // SAFETY: the attributes are used only once the first call has filled them.
+        unsafe {
+            if libc::pthread_getattr_np(libc::pthread_self(), attributes.as_mut_ptr()) == 0 {
+                libc::pthread_attr_getstack(attributes.as_ptr(), &raw mut start, &raw mut size);
+                libc::pthread_attr_destroy(attributes.as_mut_ptr());
+            }
+        }
+        (start.addr() + size.saturating_sub(LARGEST), start.addr() + size)
+    };
+    let (start, end) = BOUNDS.get().unwrap_or_else(ask);
+    BOUNDS.set(Some((start, end)));
+    start..end
+}

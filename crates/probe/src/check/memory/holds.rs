@@ -129,7 +129,7 @@ impl Holds {
 #[inline(always)]
 fn has_returned((slot, return_address): (usize, usize), caller: Caller, confirmed: &mut Confirmed) -> bool {
     // The thread may have gone on to a coroutine's stack.
-    let is_on_own_stack = || places::stack().contains(&caller.wrapper);
+    let is_on_own_stack = || stacks::own_stack().contains(&caller.wrapper);
     // SAFETY: it is read only if it lies in the live part of this thread's own stack.
     let found = || unsafe { std::ptr::with_exposed_provenance::<usize>(slot).read_volatile() };
     if slot < caller.wrapper || found() != return_address {

@@ -1,6 +1,5 @@
 //! Finds the heap block, the stack frame or the module in which an address lies.
 
-use std::cell::Cell;
 use std::ops::Range;
 
 use mpi_api::modules::Owner;
@@ -47,27 +46,6 @@ pub struct StackFrame {
     pub anchor: Option<(usize, usize)>,
 }
 
-/// The calling thread's own stack.
-pub fn stack() -> Range<usize> {
-    thread_local! {
-        static BOUNDS: Cell<Option<(usize, usize)>> = const { Cell::new(None) };
-    }
-    let ask = || {
-        let (mut attributes, mut start, mut size) = (std::mem::MaybeUninit::uninit(), std::ptr::null_mut(), 0);
-        // SAFETY: the attributes are used only once the first call has filled them.
-        unsafe {
-            if libc::pthread_getattr_np(libc::pthread_self(), attributes.as_mut_ptr()) == 0 {
-                libc::pthread_attr_getstack(attributes.as_ptr(), &raw mut start, &raw mut size);
-                libc::pthread_attr_destroy(attributes.as_mut_ptr());
-            }
-        }
-        (start.addr(), start.addr() + size)
-    };
-    let (start, end) = BOUNDS.get().unwrap_or_else(ask);
-    BOUNDS.set(Some((start, end)));
-    start..end
-}
-
 /// The frames of the calling thread, up to the one around `address`.
 fn frames(wrapper: usize, address: usize, most: usize) -> Vec<LiveFrame> {
     // SAFETY: it is the frame of the wrapper that the thread is in.
@@ -89,11 +67,7 @@ impl StackFrame {
     }
 
     fn spot(&self, address: usize) -> Spot {
-        let from = |base: usize| address.wrapping_sub(base) as isize as i64;
-        // Where the register serves another purpose, its value is the program's data.
-        let fp = self.fp.filter(|fp| (self.sp..=self.cfa).contains(fp));
-        let Self { module, call, .. } = *self;
-        Spot::Stack(StackSpot { module, call, from_cfa: from(self.cfa), from_sp: from(self.sp), from_fp: fp.map(from) })
+        Spot::Stack(StackSpot::of(address, self.module, self.call, self.sp..self.cfa, self.fp))
     }
 }
 
@@ -102,7 +76,7 @@ impl Place {
         if let Some(block) = heap::starting_at(address).filter(|block| block.contains(address)) {
             return Self::Block(block);
         }
-        let (stack, wrapper) = (stack(), caller.wrapper);
+        let (stack, wrapper) = (stacks::own_stack(), caller.wrapper);
         if stack.contains(&wrapper) && (wrapper..stack.end).contains(&address) {
             let live = frames(wrapper, address, DEEPEST_FRAME).pop().filter(|live| live.extent.contains(&address));
             return live.and_then(|live| StackFrame::new(recorder, caller, &live)).map_or(Self::Unknown, Self::Frame);
