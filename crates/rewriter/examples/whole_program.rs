@@ -8,6 +8,7 @@
 mod modules;
 
 use std::ffi::{CStr, c_int, c_void};
+use std::sync::Once;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use mpiscope_rewriter::{self as rewriter, Context, Host, Lane, SiteId, Source, Step, Treatment};
@@ -48,6 +49,9 @@ impl Host for Counter {
 }
 
 fn attach_new_lane() {
+    // A library's constructor may start threads before `main`.
+    static START: Once = Once::new();
+    START.call_once(|| rewriter::start(&Counter).expect("generated code is allowed"));
     Box::leak(Box::new(Lane::new().expect("a lane"))).attach();
 }
 
@@ -74,7 +78,6 @@ pub unsafe extern "C" fn __libc_start_main(
     e: usize,
     f: usize,
 ) -> c_int {
-    rewriter::start(&Counter).expect("generated code is allowed");
     attach_new_lane();
     // SAFETY: the arguments are passed on, with an address that does what `main` does.
     unsafe {

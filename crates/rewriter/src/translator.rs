@@ -8,7 +8,7 @@ use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
 use rustc_hash::FxHashMap;
 
-use crate::code::function::Function;
+use crate::code::function::{self, Function};
 use crate::code::image::{Image, Slot};
 use crate::code::unit::Unit;
 use crate::emit::{self, Copied};
@@ -86,6 +86,18 @@ pub fn destination(target: usize) -> usize {
     with_translator(|translator| translator.destination(target))
 }
 
+/// A `ret` in the same module, if that has copies.
+pub fn return_near(original: usize) -> Option<usize> {
+    with_translator(|translator| {
+        function::find_return(&translator.images.values().find(|it| it.module.range.contains(&original))?.module)
+    })
+}
+
+/// These find the caller's search path and scope by their return address.
+fn looks_at_its_caller(function: usize) -> bool {
+    [libc::dlopen as *const (), libc::dlmopen as _, libc::dlsym as _, libc::dlvsym as _].contains(&(function as _))
+}
+
 pub fn forget(code: &Range<usize>) {
     with_translator(|translator| {
         DESTINATIONS.remove(code);
@@ -93,7 +105,7 @@ pub fn forget(code: &Range<usize>) {
         translator.blocks.retain(|address, _| !code.contains(address));
         translator.unbound.retain(|address, _| !code.contains(address));
         translator.functions.retain(|address, _| !code.contains(address));
-        translator.images.retain(|_, image| image.range.end <= code.start || code.end <= image.range.start);
+        translator.images.retain(|_, image| !code.contains(&image.module.code.start));
     });
 }
 
@@ -127,13 +139,16 @@ impl Translator {
     fn choose_destination(&mut self, target: usize) -> usize {
         let treatment = self.unbound.remove(&target).unwrap_or_else(|| host().treatment(target));
         let destination = match &treatment {
+            Treatment::Native if looks_at_its_caller(target) => {
+                self.install(emit::disguised_call(self.cache.end(), target)).unwrap_or(target)
+            }
             Treatment::Native => target,
             Treatment::Redirect(other) => *other,
             Treatment::Follow(module) | Treatment::Watch(module) if !module.code.contains(&target) => target,
             Treatment::Follow(module) | Treatment::Watch(module) => {
                 let is_watched = matches!(treatment, Treatment::Watch(_));
                 let image = self.images.entry(module.range.start).or_insert_with(|| Image::read(module));
-                match image.slot_of_stub(target, &module.code) {
+                match image.slot_of_stub(target) {
                     Slot::Bound(function) if function != target => self.destination(function),
                     Slot::Unbound => {
                         // The next call finds the slot bound, and links past the stub.

@@ -172,6 +172,20 @@ impl Function {
     }
 }
 
+/// A byte that is a `ret`, if possible where unwinders too expect nothing but a return address on the stack.
+pub fn find_return(module: &Module) -> Option<usize> {
+    // SAFETY: only addresses within the module's code are tried.
+    let is_return = |&address: &usize| module.code.contains(&address) && unsafe { *(address as *const u8) } == 0xc3;
+    let in_frameless_function = Index::of(module).and_then(|index| {
+        let functions = index.entries.iter().filter(|entry| module.code.contains(&index.address(entry[0])));
+        let functions =
+            functions.filter_map(|entry| Function::described(module, index.eh_frame, index.address(entry[1])));
+        let mut frameless = functions.take(200).filter(|it| matches!(it.tops[..], [(_, Top::Sp(8))]));
+        frameless.find_map(|function| function.range.skip(1).find(is_return))
+    });
+    in_frameless_function.or_else(|| module.code.clone().find(is_return))
+}
+
 fn moves_from(instruction: &Instruction, source: Register) -> bool {
     matches!(instruction.code(), Code::Mov_rm64_r64 | Code::Mov_r64_rm64)
         && instruction.op1_kind() == OpKind::Register

@@ -7,10 +7,8 @@ use libc::{Elf64_Ehdr, Elf64_Phdr};
 
 use crate::Module;
 
-#[derive(Default)]
 pub struct Image {
-    pub range: Range<usize>,
-    code: Range<usize>,
+    pub module: Module,
     read_only: Vec<Range<usize>>,
     /// Read-only once it has been relocated.
     relro: Range<usize>,
@@ -29,7 +27,7 @@ pub enum Slot {
 
 impl Image {
     pub fn read(module: &Module) -> Self {
-        let mut image = Self { range: module.range.clone(), code: module.code.clone(), ..Self::default() };
+        let mut image = Self { module: module.clone(), read_only: Vec::new(), relro: 0..0, plt_slots: 0..0 };
         let start = module.range.start & !0xfff;
         let headers = program_headers(start);
         let Some(first) = headers.iter().find(|header| header.p_type == libc::PT_LOAD) else { return image };
@@ -76,16 +74,16 @@ impl Image {
 
     /// Whether it is code of the PLT that pushes the slot's number, or the module's, for the dynamic linker.
     fn is_lazy_path(&self, address: usize) -> bool {
-        self.code.contains(&address)
-            && first_instruction(address..self.code.end).is_some_and(|first| {
+        self.module.code.contains(&address)
+            && first_instruction(address..self.module.code.end).is_some_and(|first| {
                 let pushes_r11 = first.code() == Code::Push_r64 && first.op0_register() == Register::R11;
                 pushes_r11 || matches!(first.code(), Code::Pushq_imm32 | Code::Pushq_imm8 | Code::Push_rm64)
             })
     }
 
     /// Of a function that does nothing but jump through the GOT.
-    pub fn slot_of_stub(&self, address: usize, code: &Range<usize>) -> Slot {
-        match first_instruction(address..code.end) {
+    pub fn slot_of_stub(&self, address: usize) -> Slot {
+        match first_instruction(address..self.module.code.end) {
             Some(jump) if jump.code() == Code::Jmp_rm64 => self.slot(&jump),
             _ => Slot::Variable,
         }

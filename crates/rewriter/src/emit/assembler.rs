@@ -177,6 +177,12 @@ impl Assembler {
         self.word(i32::try_from(address.wrapping_sub(self.here() + 4) as isize).expect("the target is near"));
     }
 
+    pub fn far_jump(&mut self, address: usize) {
+        const JUMP_THROUGH_NEXT_WORD: [u8; 6] = [0xff, 0x25, 0, 0, 0, 0];
+        self.raw(&JUMP_THROUGH_NEXT_WORD);
+        self.raw(&address.to_le_bytes());
+    }
+
     /// `field` is a register's number, or the rest of the opcode.
     pub fn with_memory(&mut self, is_wide: bool, opcode: u8, field: u8, memory: Memory) {
         const NONE: Reg = RSP;

@@ -10,13 +10,13 @@ use rustc_hash::FxHashMap;
 
 use crate::code::image::Image;
 use crate::code::op::{Flow, Op};
-use crate::code::registers::GENERAL;
+use crate::code::registers::{GENERAL, RAX, RSP};
 use crate::code::unit::{Edge, Unit};
 use crate::lane::slot;
 use crate::plan::Plan;
 use crate::runtime::cache::Span;
 use crate::runtime::routines::Routine;
-use assembler::{Assembler, Branch, Label, Memory};
+use assembler::{Assembler, Branch, IF_EQUAL, Label, Memory, Operation};
 use scratch::Scratch;
 
 /// Code for the address that it has been written for.
@@ -53,10 +53,29 @@ pub fn entry(start: usize, original: usize, linked: Linked) -> Copied {
 }
 
 pub fn far_jump(start: usize, destination: usize) -> Copied {
-    const JUMP_THROUGH_NEXT_WORD: [u8; 6] = [0xff, 0x25, 0, 0, 0, 0];
     let mut emitter = Emitter::new(start, destination, &|_| None);
-    emitter.code.raw(&JUMP_THROUGH_NEXT_WORD);
-    emitter.code.raw(&destination.to_le_bytes());
+    emitter.code.far_jump(destination);
+    emitter.finish(start, Vec::new())
+}
+
+/// A way into a function without arguments on the stack, which makes it return through the original caller's module.
+pub fn disguised_call(start: usize, function: usize) -> Copied {
+    const TEST: u8 = 0x85;
+    let mut emitter = Emitter::new(start, function, &|_| None);
+    let code = &mut emitter.code;
+    let ready = code.label();
+    code.operate(Operation::Load, RAX, Memory::at(RSP, 0));
+    code.skip_red_zone();
+    code.push(RAX);
+    code.branch_to(Branch::Call, Routine::FindReturn.address());
+    code.operate(Operation::Load, RAX, Memory::lane(slot::TARGET));
+    code.with_registers(&[TEST], RAX, RAX);
+    code.branch(IF_EQUAL, ready);
+    // Twice, to keep the stack aligned.
+    code.push(RAX);
+    code.push(RAX);
+    code.place(ready);
+    code.far_jump(function);
     emitter.finish(start, Vec::new())
 }
 

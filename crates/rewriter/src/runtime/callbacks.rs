@@ -49,6 +49,14 @@ pub extern "C" fn find(frame: *const Frame) {
     serve(frame, |lane, target| lane.set_target(translator::destination(target)));
 }
 
+/// A function of the dynamic linker is about to look at its return address.
+pub extern "C" fn find_return(frame: *const Frame) {
+    serve(frame, |lane, address| {
+        let is_copy = cache::code().contains(&address);
+        lane.set_target(is_copy.then(|| translator::return_near(cache::original(address))).flatten().unwrap_or(0));
+    });
+}
+
 /// A lazy stub stands for its target.
 pub extern "C" fn link(frame: *const Frame) {
     // SAFETY: the stub's call has pushed it.

@@ -25,6 +25,7 @@ std::arch::global_asm!(
     destinations = sym translator::DESTINATIONS,
     attend = sym callbacks::attend,
     find = sym callbacks::find,
+    find_return = sym callbacks::find_return,
     link = sym callbacks::link,
     synchronise = sym callbacks::synchronise,
 );
@@ -34,6 +35,7 @@ unsafe extern "C" {
     fn mpiscope_open();
     fn mpiscope_look_up_call();
     fn mpiscope_look_up_jump();
+    fn mpiscope_find_return();
     fn mpiscope_link();
     fn mpiscope_synchronise();
 }
@@ -47,6 +49,8 @@ pub enum Routine {
     LookUpCall,
     /// It keeps the flags.
     LookUpJump,
+    /// Sets the lane's target to a `ret` in the module of a return address's original, or to 0.
+    FindReturn,
     /// A lazy stub has been reached.
     Link,
     Synchronise,
@@ -59,6 +63,7 @@ impl Routine {
             Self::Open(register) => (mpiscope_open, register),
             Self::LookUpCall => (mpiscope_look_up_call, 0),
             Self::LookUpJump => (mpiscope_look_up_jump, 0),
+            Self::FindReturn => (mpiscope_find_return, 0),
             Self::Link => (mpiscope_link, 0),
             Self::Synchronise => (mpiscope_synchronise, 0),
         };

@@ -198,6 +198,7 @@ CALLBACK attend, {attend}, mpiscope_with_used_vectors
 CALLBACK synchronise, {synchronise}, mpiscope_with_used_vectors
 // What follows these has not been seen yet, and may use any register.
 CALLBACK find, {find}, mpiscope_with_all_vectors
+CALLBACK find_return, {find_return}, mpiscope_with_all_vectors
 CALLBACK link, {link}, mpiscope_with_all_vectors
 
 .popsection

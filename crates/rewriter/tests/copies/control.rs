@@ -2,7 +2,7 @@
 
 use std::ffi::{c_int, c_void};
 use std::sync::Barrier;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::{ptr, thread};
 
 use mpiscope_rewriter::{self as rewriter, Treatment};
@@ -16,7 +16,7 @@ fn results_are_the_same_in_threads_that_copy_at_once() {
         let all_ready = Barrier::new(3);
         let compare = || {
             all_ready.wait();
-            for name in ["exceptions", "long_jumps", "switches", "virtual_calls", "library_calls"] {
+            for name in ["exceptions", "long_jumps", "switches", "virtual_calls", "library_calls", "own_symbol"] {
                 let recording = record(library.symbol(name), &[40]);
                 assert_eq!(recording.result, call(library.symbol(name), &[40]), "{name} from {}", library.command);
                 assert_eq!(recording.uncovered, [""; 0]);
@@ -135,4 +135,32 @@ fn an_unwinder_within_the_program_runs_as_it_is() {
     let recording = record(library.symbol("exceptions"), &[5]);
     assert_eq!(recording.result, call(library.symbol("exceptions"), &[5]));
     assert_eq!(recording.uncovered, ["it is the unwinder"]);
+}
+
+#[test]
+fn a_child_can_copy_whatever_other_threads_were_doing() {
+    let library = Library::build("g++ -O2", "control.cpp");
+    let (function, is_done) = (library.symbol("switches"), AtomicBool::new(false));
+    let expected = call(function, &[20]);
+    attach();
+    let statuses = thread::scope(|scope| {
+        scope.spawn(|| {
+            while !is_done.load(Relaxed) {
+                rewriter::forget(1..2);
+                thread::yield_now();
+            }
+        });
+        // SAFETY: the child only takes an entry, which needs no lock but the rewriter's and `malloc`'s.
+        let statuses = [(); 10].map(|_| unsafe {
+            let (child, mut status) = (libc::fork(), -1);
+            if child == 0 {
+                libc::_exit(c_int::from(!rewriter::copies().contains(&rewriter::entry(function))));
+            }
+            libc::waitpid(child, &mut status, 0);
+            status
+        });
+        is_done.store(true, Relaxed);
+        statuses
+    });
+    assert_eq!((statuses, record(function, &[20]).result), ([0; 10], expected));
 }

@@ -4,6 +4,7 @@
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
+#include <dlfcn.h>
 #include <execinfo.h>
 #include <pthread.h>
 #include <stdexcept>
@@ -82,6 +83,9 @@ long library_calls(long n) {
     snprintf(text, sizeof text, "%.1f", (double)n * 2.5);
     return (long)strtod(text, nullptr) + errno;
 }
+
+// Only this library's own scope has it.
+long own_symbol(long n) { return (long)dlsym(RTLD_DEFAULT, "switches") + n; }
 
 long exit_thread(long *count) {
     descend(3, count, [] { pthread_exit(nullptr); });
