@@ -34,8 +34,14 @@ fn module_owner(module: &Module) -> Owner {
     thread_local!(static KNOWN: RefCell<FxHashMap<String, Owner>> = RefCell::default());
     KNOWN.with_borrow_mut(|known| match known.get(&module.path) {
         Some(&owner) => owner,
+        // Its frames lie between the program and the system, and tell nothing about a thread.
+        None if is_detector(module) => *known.entry(module.path.clone()).or_insert(Owner::System),
         None => *known.entry(module.path.clone()).or_insert(owner(module.file_name())),
     })
+}
+
+pub fn is_detector(module: &Module) -> bool {
+    module.file_name().starts_with("libmpiscope_race")
 }
 
 pub fn owner_of(modules: &[Module], frame: &Frame) -> Owner {

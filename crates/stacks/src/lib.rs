@@ -32,8 +32,8 @@ pub use images::{Image, Images, in_load_order as loaded_images, loaded_module_pa
 pub use linkage::{Import, hide_unbacked_exports};
 pub use memory::copy as copy_memory;
 pub use modules::ModuleTable;
-pub use os::own_stack;
 pub use observer::sweep_with;
+pub use os::own_stack;
 use record::mailbox::Mailbox;
 
 /// Answers the mailbox's requests from now on, and records `exit` there. Only the first call counts.

@@ -101,7 +101,9 @@ impl Scene<'_, '_> {
         let interpreter = owners.iter().position(|&owner| owner == Owner::Python).filter(|_| !thread.script.is_empty());
         let native = &thread.frames[..interpreter.unwrap_or(owners.len())];
         let foreign = owners.iter().take_while(|owner| ![Owner::Program, Owner::Python].contains(owner)).count();
-        let callee = foreign.checked_sub(1).map(|index| self.symbols.name(modules, &thread.frames[index]));
+        let is_detectors = |frame: &Frame| matches!(frame, Frame::Native { module, .. } if modules.get(*module as usize).is_some_and(threads::is_detector));
+        let callee = thread.frames[..foreign].iter().rfind(|frame| !is_detectors(frame));
+        let callee = callee.map(|frame| self.symbols.name(modules, frame));
         let callee = callee
             .and_then(|callee| Some(Location { function: Some(public_name(callee.function.as_deref()?)), ..callee }));
         let lines = [own_lines(self.symbols, modules, native), own_lines(self.symbols, &[], &thread.script)].concat();
@@ -135,9 +137,14 @@ impl Scene<'_, '_> {
         // `std::thread` starts a thread through half a dozen functions.
         path.truncate(path.iter().rposition(|line| !is_installed(line)).map_or(path.len(), |outermost| outermost + 1));
         let inside = first_own(&path).filter(|&own| own > 0).map(|own| path.drain(..own).next_back());
-        let label = match inside.flatten().and_then(|entry| entry.function.or(entry.module)) {
-            Some(function) => format!("{label}, inside {}", without_arguments(&function)),
-            None => label,
+        let label = match inside.flatten() {
+            Some(Location { line: None, file: Some(_), .. }) => {
+                format!("{label}, in code that was optimised out of its line")
+            }
+            Some(Location { function: Some(name), .. } | Location { module: Some(name), .. }) => {
+                format!("{label}, inside {}", without_arguments(&name))
+            }
+            _ => label,
         };
         Place { label, path, ..Place::default() }
     }

@@ -26,7 +26,8 @@ const FRAME: &str = "
         MPI_Comm comm = MPI_COMM_WORLD;
         MPI_Comm_rank(comm, &rank);
         int peer = 1 - rank, left = peer, right = peer, cells = rank, input = rank;
-        { BODY
+        {
+            BODY
         }
         return MPI_Finalize();
     }";

@@ -34,10 +34,15 @@ pub fn in_fortran(statement: &Statement) -> Vec<Mention> {
         return Vec::new();
     }
     // The tokens are C's, to which `//` is a comment.
-    let text = loop_control(&statement.text).unwrap_or(&statement.text).replace("//", ",");
+    let control = loop_control(&statement.text);
+    let text = control.unwrap_or(&statement.text).replace("//", ",");
     let tokens = Tokens::of(&text).code;
     let mentions = Expressions { tokens: &tokens, is_fortran: true }.mentions();
-    mentions.into_iter().map(|(_, mention)| Mention { lines: statement.first..=statement.last, ..mention }).collect()
+    let placed = |(span, mention): (Range<usize>, Mention)| {
+        let is_declaration = control.is_some() && span.start == 0;
+        Mention { lines: statement.first..=statement.last, is_declaration, ..mention }
+    };
+    mentions.into_iter().map(placed).collect()
 }
 
 /// Of `do10i=1,n`, the part `i=1,n`. Only the comma tells it from an assignment.

@@ -33,6 +33,7 @@ pub struct Mention {
     /// All its subscripts, without blanks.
     pub subscripts: String,
     pub role: Role,
+    /// Also the counter of a Fortran loop, which OpenMP makes private as well.
     pub is_declaration: bool,
     /// Its statement begins with `if`.
     pub is_in_condition: bool,

@@ -88,21 +88,46 @@ impl Side<'_> {
         outline.mentions_on(line).filter(fits).filter(|mention| !self.is_private(outline, mention)).collect()
     }
 
+    /// The variables that its region writes as a whole, and shares: a mention that writes each.
+    pub fn shared_scalars(&self) -> Vec<&Mention> {
+        let Some((outline, region)) = self.outline.as_deref().zip(self.region()) else { return Vec::new() };
+        let mut written: Vec<&Mention> =
+            outline.mentions_in(region).filter(|one| one.is_written() && one.is_whole()).collect();
+        written.sort_by_key(|mention| &mention.root);
+        written.dedup_by_key(|mention| &mention.root);
+        let inside = || outline.constructs.iter().filter(|construct| region.lines.contains(construct.lines.start()));
+        written.retain(|mention| !inside().any(|construct| owns(outline, construct, &mention.root)));
+        written
+    }
+
+    /// The innermost construct that starts threads.
+    pub fn region(&self) -> Option<&Construct> {
+        self.constructs().find(|construct| construct.starts_threads())
+    }
+
+    /// Whether its statement has the array with other subscripts.
+    pub fn has_other_element(&self, mention: &Mention) -> bool {
+        self.candidates().iter().any(|other| other.path == mention.path && other.subscripts != mention.subscripts)
+    }
+
     /// An optimiser may give a store the line of a loop's head, whose counter is then not what races.
     fn is_private(&self, outline: &Outline, mention: &Mention) -> bool {
-        let owns = |construct: &Construct| {
-            let counter =
-                outline.mentions_in(construct).find(|first| first.is_written()).filter(|_| construct.is_loop());
-            construct.privatises(&mention.root)
-                || counter.is_some_and(|counter| counter.root == mention.root)
-                || outline.mentions_in(construct).any(|other| other.is_declaration && other.root == mention.root)
-        };
         // What is private to a thread, the tasks and the nested regions that it makes may share.
         let shares = |construct: &Construct| construct.starts_threads() || construct.is("task");
         let Some(unit) = self.constructs().find(|construct| shares(construct)) else { return mention.is_declaration };
         let is_inside = |construct: &&Construct| construct.lines.start() >= unit.lines.start();
         let mut nested =
             outline.constructs.iter().filter(|other| *other != unit && unit.lines.contains(other.lines.start()));
-        mention.is_whole() && !nested.any(shares) && self.constructs().take_while(is_inside).any(owns)
+        mention.is_whole()
+            && !nested.any(shares)
+            && self.constructs().take_while(is_inside).any(|construct| owns(outline, construct, &mention.root))
     }
+}
+
+/// Whether the construct gives each thread its own variable of this name.
+fn owns(outline: &Outline, construct: &Construct, name: &str) -> bool {
+    let counter = outline.mentions_in(construct).find(|first| first.is_written()).filter(|_| construct.is_loop());
+    construct.privatises(name)
+        || counter.is_some_and(|counter| counter.root == name)
+        || outline.mentions_in(construct).any(|other| other.is_declaration && other.root == name)
 }

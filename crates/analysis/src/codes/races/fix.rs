@@ -60,6 +60,9 @@ impl Case<'_> {
             ([_, Unit::Task], Some(name)) => {
                 format!("give the task its own copy with `firstprivate({name})`, or wait for it with {taskwait}")
             }
+            _ if self.sides.iter().any(|side| side.constructs().filter(|one| one.is("task")).count() > 1) => {
+                format!("wait for the task in a {}: a {taskwait} waits only for children", self.directive("taskgroup"))
+            }
             _ => format!("wait for the task with {taskwait} before the other access"),
         }
     }
@@ -82,10 +85,15 @@ impl Case<'_> {
     }
 
     fn of_variable(&self) -> Option<String> {
-        let mention = self.memory.mention.as_ref()?;
-        if let Some(fix) =
-            self.sides[0].constructs().find(|one| one.starts_threads()).and_then(|one| self.in_construct(mention, one))
-        {
+        let Some(mention) = self.memory.mention.as_ref() else { return self.of_only_scalar() };
+        if mention.role == Role::Called {
+            let critical = self.directive("critical");
+            return Some(format!(
+                "give each thread its own `{}`, or make the calls in one {critical} section",
+                mention.path
+            ));
+        }
+        if let Some(fix) = self.sides[0].region().and_then(|region| self.in_construct(mention, region)) {
             return Some(fix);
         }
         let is_named = self.memory.variable.as_ref() == Some(&mention.root);
@@ -103,6 +111,18 @@ impl Case<'_> {
         }
     }
 
+    /// For a store that an optimiser has moved away from its statement.
+    fn of_only_scalar(&self) -> Option<String> {
+        let mut scalars = self.sides[0].shared_scalars();
+        scalars.retain(|mention| self.memory.variable.as_ref().is_none_or(|name| *name == mention.root));
+        let [only] = scalars[..] else { return None };
+        let fix = self.in_construct(only, self.sides[0].region()?).filter(|_| self.memory.origin.is_none())?;
+        Some(match self.memory.variable {
+            Some(_) => fix,
+            None => format!("if it is `{}`, the one shared scalar that the region writes: {fix}", only.root),
+        })
+    }
+
     /// `construct` is the one that makes the threads or tasks.
     fn in_construct(&self, mention: &Mention, construct: &Construct) -> Option<String> {
         let outline: &Outline = self.sides[0].outline.as_ref()?;
@@ -113,7 +133,7 @@ impl Case<'_> {
         let is_updated_there =
             |one: &&Mention| uses.iter().any(|other| other.lines == one.lines && other.role == mention.role);
         let is_only_updated = uses.iter().all(is_updated_there);
-        if !mention.subscripts.is_empty() && self.meets_other_element(mention) {
+        if !mention.subscripts.is_empty() && self.sides[1].has_other_element(mention) {
             return Some(match is_in_loop {
                 true => format!(
                     "a loop-carried dependence: one iteration uses an element of `{name}` that another writes; \
@@ -130,6 +150,10 @@ impl Case<'_> {
                     "add `lastprivate({name})` at line {line}, or `private({name})` if its last value is not needed"
                 )
             }
+            (Role::Assigned, _) if is_variable && !is_in_loop => format!(
+                "add `private({name})` at line {line}; or, if `{name}` is meant for other threads, put a {} behind the write",
+                self.directive("barrier")
+            ),
             (Role::Assigned, _) if is_variable => {
                 format!("add `private({name})` at line {line}: each thread sets `{name}` before it uses it")
             }
@@ -155,11 +179,5 @@ impl Case<'_> {
             ),
             _ => return None,
         })
-    }
-
-    /// Whether the other side's statement has the array with other subscripts.
-    fn meets_other_element(&self, mention: &Mention) -> bool {
-        let others = self.sides[1].candidates();
-        others.iter().any(|other| other.path == mention.path && other.subscripts != mention.subscripts)
     }
 }

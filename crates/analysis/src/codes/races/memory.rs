@@ -1,6 +1,6 @@
 //! What the memory of a race or a lock is called. No name is better than a wrong one.
 
-use finding::{Place, counted};
+use finding::{Location, Place, counted};
 use record::Module;
 use record::memory::{Home, Spot};
 use symbols::Mention;
@@ -43,8 +43,14 @@ impl Memory {
         variable = variable.member.take().map_or(variable, |member| *member);
         let lines = places.iter().flat_map(|place| &place.path);
         let mut statements = lines.filter_map(|line| scene.symbols.statement(line));
+        let is_in_region = |line: &Location| {
+            let outline = scene.symbols.outline(line)?;
+            let region = outline.constructs_around(line.line?).find(|construct| construct.starts_threads())?;
+            Some(outline.mentions_in(region).any(|mention| mention.root == variable.name))
+        };
+        let is_in_a_region = || places.iter().any(|place| place.path.first().and_then(is_in_region) == Some(true));
         // GCC's record of a region's shared variables may have the slot of another.
-        if variable.may_be_lent && !statements.any(|text| mentions(&text, &variable.name)) {
+        if variable.may_be_lent && !statements.any(|text| mentions(&text, &variable.name)) && !is_in_a_region() {
             return None;
         }
         let element = element::of(&variable);
@@ -94,7 +100,13 @@ impl Memory {
         let only = *found.first()?;
         // An access inside a library's function is to the object that both lines name, if to any.
         let is_sure = first.is_direct || others.iter().any(|other| other.path == only.path);
-        (is_sure && found.iter().all(|mention| mention.path == only.path)).then(|| only.clone())
+        // An optimiser may give the store of a shared scalar the line of an array's.
+        let may_be_scalar = !is_on_heap
+            && self.variable.as_ref() != Some(&only.root)
+            && !only.is_whole()
+            && !second.has_other_element(only)
+            && !first.shared_scalars().is_empty();
+        (is_sure && !may_be_scalar && found.iter().all(|mention| mention.path == only.path)).then(|| only.clone())
     }
 
     pub fn is_known(&self) -> bool {

@@ -50,7 +50,8 @@ fn the_body_of_a_parallel_loop() {
         ("a[i] = x; @R\nx = i; @W", "x", "loop-carried"),
         ("a[i] = a[i + 1] + 1; @W@R", "a", "loop-carried"),
         ("bins[key[i]]++; @W@R", "bins", "`#pragma omp atomic`"),
-        ("for (int k = 0; k < n; k++) @W@W\nsum += k;", "", "its own copy"),
+        ("for (int k = 0; k < n; k++) @W@W\nsum += k;", "", "if it is `sum`"),
+        ("t = 1;\na[i] = t; @W@W", "", "if it is `t`"),
         ("x = y = i; @W@W", "", "its own copy"),
     ] {
         expect("a.c", &format!("#pragma omp parallel for\nfor (i = 0; i < n; i++) {{\n{body}\n}}"), name, advice);

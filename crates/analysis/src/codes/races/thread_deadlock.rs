@@ -40,10 +40,14 @@ pub(in crate::codes) fn tell(scene: &Scene, dead: &[Rank]) -> Option<Story> {
                 format!("{lock}, which {holder} holds")
             }
             Obstacle::Join => format!("thread {next} to end"),
-            Obstacle::Barrier => format!("thread {next} to reach this barrier"),
+            Obstacle::Barrier => format!("thread {next} at a barrier"),
         };
         let label = format!("thread {} waits for {awaited}", blocked.thread);
-        finding.places.push(scene.observed_place(modules, &blocked.path, label));
+        // At the end of a region, a worker has none of the program's frames.
+        match scene.observed_place(modules, &blocked.path, label) {
+            place if place.path.is_empty() => finding.notes.push(place.label),
+            place => finding.places.push(place),
+        }
     }
     finding.places.extend(takings);
     let mut finding = with_ranks(finding, dead);
