@@ -28,16 +28,24 @@ const ECHOES: [(&str, &str); 11] = [
     ("buffer-modified", "collective-mismatch"),
 ];
 
+fn lines(finding: &Finding) -> impl Iterator<Item = &Location> {
+    finding.places.iter().filter(|place| !place.aside).filter_map(|place| place.path.first())
+}
+
 fn shares_line(finding: &Finding, other: &Finding) -> bool {
-    fn lines(finding: &Finding) -> impl Iterator<Item = &Location> {
-        finding.places.iter().filter(|place| !place.aside).filter_map(|place| place.path.first())
-    }
     lines(finding).next().is_some_and(|main| lines(other).any(|line| line == main))
+}
+
+/// Once a buffer is gone, or its request is lost, whatever next uses the memory races with the operation.
+fn is_aftermath(finding: &Finding, other: &Finding) -> bool {
+    finding.code == "buffer-race"
+        && ["buffer-freed", "unfinished-request"].contains(&other.code.as_str())
+        && lines(finding).nth(1).is_some_and(|operation| lines(other).any(|line| line == operation))
 }
 
 fn is_echo(finding: &Finding, other: &Finding) -> bool {
     let is_alike = finding.code == other.code && other.tells_fate || ECHOES.contains(&(&finding.code, &other.code));
-    is_alike && other.severity >= finding.severity && shares_line(finding, other)
+    other.severity >= finding.severity && (is_alike && shares_line(finding, other) || is_aftermath(finding, other))
 }
 
 pub fn add(report: &mut JobReport, scene: &Scene, checks: Checks) {

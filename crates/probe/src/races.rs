@@ -68,6 +68,11 @@ extern "C" fn observe() {
     });
 }
 
+#[inline(always)]
+pub fn watcher() -> Option<&'static dyn record::watcher::Watcher> {
+    DETECTOR.get().map(|detector| detector.mpi)
+}
+
 /// From now on, observations go to the segment.
 pub fn publish_to(shared: &'static Shared) {
     let Some(observations) = shared.mapping.observations() else { return };

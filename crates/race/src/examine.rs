@@ -95,6 +95,9 @@ impl Turn<'_> {
 
     #[inline]
     fn gather(&mut self, runs: &[Run]) {
+        if crate::mpi::holds_memory() {
+            self.compare_runs_with_mpi(runs);
+        }
         let (is_watched, unshared) = (self.is_watched(), self.unshared());
         let pending = &mut self.state.pending;
         for run in runs {
@@ -120,6 +123,9 @@ impl Turn<'_> {
 
     /// By the library function that is being called.
     pub fn access_in_call(&mut self, kind: AccessKind, start: usize, length: usize) {
+        if crate::mpi::holds_memory() {
+            self.compare_call_with_mpi(kind, start..start.saturating_add(length));
+        }
         if self.is_watched() {
             let origin = Origin::of_call(self.path(), kind);
             self.access(origin, start..start.saturating_add(length));

@@ -16,6 +16,7 @@ mod history;
 mod hooks;
 mod locks;
 mod modules;
+mod mpi;
 mod order;
 mod paths;
 mod report;
@@ -94,5 +95,5 @@ extern "C" fn mpiscope_race_link(probe: &'static Probe) -> Option<&'static Detec
     IS_ON.store(true, Relaxed);
     guarded(thread::adopt_first);
     catch_up();
-    Some(&Detector { catch_up, sweep, copies, original })
+    Some(&Detector { catch_up, sweep, copies, original, mpi: &mpi::Mpi })
 }

@@ -53,6 +53,7 @@ pub struct State {
     pub pending: Pending,
     pub locking: Locking,
     pub naming: Naming,
+    pub calling: crate::mpi::Calling,
     /// Gets its last clock, for whoever joins it.
     pub last_words: Option<Arc<Spin<Clock>>>,
 }
@@ -202,6 +203,7 @@ pub fn adopt(birth: Birth) {
             pending: Pending::default(),
             locking: Locking::default(),
             naming: Naming::default(),
+            calling: Default::default(),
             last_words: birth.last_words,
         }),
         stack,

@@ -7,6 +7,7 @@
 #[macro_use]
 mod coded;
 
+pub mod blocks;
 mod code;
 mod fault;
 #[cfg(feature = "folder")]
@@ -21,6 +22,7 @@ mod recording;
 pub mod segment;
 pub mod sketch;
 pub mod trace;
+pub mod watcher;
 
 pub use code::*;
 pub use fault::*;

@@ -168,4 +168,5 @@ pub struct Detector {
     /// For `stacks::rewritten::declare`.
     pub copies: extern "C" fn(range: &mut [usize; 2]),
     pub original: extern "C" fn(usize) -> usize,
+    pub mpi: &'static dyn crate::watcher::Watcher,
 }

@@ -5,6 +5,7 @@ use record::log::Action;
 
 use super::actor::Ticket;
 use super::scope::NO_CHANNEL;
+use super::windows::Polling;
 use super::{Kind, Party, Replay, agreement};
 
 /// Meetings that are remembered as checked, for each scope.
@@ -55,6 +56,9 @@ impl Replay {
     fn adjourn(&mut self, index: u32) {
         let scope = &mut self.scopes[index];
         let Some(meeting) = scope.meetings.pop_front() else { return };
+        if meeting.arrivals.len() == self.actors.len() {
+            (self.met_at, self.polling) = (self.clock, Polling::None);
+        }
         let follows = meeting.arrivals.iter().fold(0, |all, one| all | self.actors[one.party.rank as usize].follows);
         for arrival in meeting.arrivals {
             let member = &mut self.scopes[index].members[arrival.place as usize];

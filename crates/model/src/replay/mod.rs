@@ -32,6 +32,7 @@ use self::actor::{Actor, State, Ticket};
 use self::scope::{Scopes, Seat};
 use self::signatures::Patterns;
 use self::wildcards::Choices;
+use self::windows::Polling;
 use crate::Rank;
 
 /// Steps that one rank takes before the others get a turn.
@@ -53,6 +54,9 @@ pub struct Replay {
     unsettled: VecDeque<Seat>,
     /// Counts steps, and so orders them.
     clock: u64,
+    /// When all ranks last met, and what they have done since.
+    met_at: u64,
+    polling: Polling,
     in_progress: u64,
     /// How many messages receives from any source have taken.
     choices: u32,
@@ -207,7 +211,9 @@ impl Replay {
                 }
             }
             Action::Close { scope } => self.close(rank, scope),
-            Action::Access(ref access) => self.access(&party, access),
+            Action::Access(ref access) => self.access(&party, access, false),
+            Action::Direct(ref access) => self.access(&party, access, true),
+            Action::Refresh => self.polling = Polling::Likely,
             Action::Flush { scope, target, locally } => self.flush(&party, scope, target, locally),
             Action::Attach { scope, start, end } => self.attach(&party, scope, start, Some(end)),
             Action::Detach { scope, start } => self.attach(&party, scope, start, None),

@@ -45,6 +45,8 @@ pub struct Region {
     pub role: Role,
     /// What is written may be shorter.
     pub is_room: bool,
+    /// Some of it is only read, as a rank's own part of a gather in place is.
+    pub is_partly_kept: bool,
     /// A hash of the footprint, the content and the role.
     pub key: u64,
     pub fields: Option<Fields>,
@@ -115,7 +117,7 @@ impl Region {
         let content =
             fields.as_ref().map_or(pattern, |fields| (FxBuildHasher.hash_one((pattern, fields)) >> 32) as u32);
         let key = FxBuildHasher.hash_one((&footprint, content, role as u8));
-        Self { position, label, key, footprint, datatype, role, is_room: false, fields, content }
+        Self { position, label, key, footprint, datatype, role, is_room: false, is_partly_kept: false, fields, content }
     }
 
     /// The address of its first byte, and that past its last.
@@ -292,6 +294,9 @@ impl Checker {
         buffers.flights[index as usize] =
             Some(Flight { serial, site, base, region: Rc::clone(region), checksum, place });
         self.memory.hold(index, site, region, base);
+        if let Some(watch) = &mut self.watch {
+            watch.take_off(index, site, region, base);
+        }
         Some(FlightId { index, serial })
     }
 
@@ -304,6 +309,9 @@ impl Checker {
         };
         buffers.vacant.push(id.index);
         let ended_at = if self.memory.let_go(id.index) { ended_at } else { None };
+        if let Some(watch) = &mut self.watch {
+            watch.land(id.index, flight.site, &flight.region, flight.base, ended_at.is_some());
+        }
         let (start, end) = flight.region.span(flight.base);
         if let Some(index) = buffers.indices.get_mut(flight.region.role as usize) {
             index.remove(Span { start, end, flight: id.index }, flight.place);

@@ -107,6 +107,8 @@ impl Checker {
             let mut region = Region::new(position, label, footprint, datatype, role);
             region.is_room =
                 role == Role::Written && matches!(call.spec.family, Family::Message | Family::Claim | Family::File);
+            region.is_partly_kept =
+                call.spec.stem.contains("ather") && call.address(Name::Sendbuf) == self.constants.in_place;
             plan.regions.push(Rc::new(region));
         }
     }

@@ -43,7 +43,7 @@ fn target(call: &Given) -> i32 {
 }
 
 impl Epochs {
-    fn lock_on(&self, target: i32) -> Option<(u16, Epoch)> {
+    pub fn lock_on(&self, target: i32) -> Option<(u16, Epoch)> {
         let any = || self.locks.values().next().filter(|_| target == ANY_SOURCE);
         self.locks.get(&target).or_else(|| self.locks.get(&ANY_SOURCE)).or_else(any).copied()
     }

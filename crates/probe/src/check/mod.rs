@@ -27,6 +27,7 @@ mod scopes;
 mod spec;
 mod standing;
 mod topologies;
+mod watch;
 mod windows;
 
 use std::cell::UnsafeCell;
@@ -43,10 +44,10 @@ use smallvec::SmallVec;
 
 use crate::entry::Entry;
 use crate::library::Mpi;
-use crate::lifecycle;
 use crate::recorder::Call;
 use crate::thread::Thread;
 use crate::visit::{self, Hook};
+use crate::{lifecycle, races};
 use plan::Plan;
 use spec::{Family, Form, Given, Name, Rule, SPECS, Spec};
 
@@ -66,6 +67,7 @@ pub struct Checker {
     memory: memory::Memory,
     messages: messages::Messages,
     windows: windows::Windows,
+    watch: Option<Box<watch::Watch>>,
 }
 
 /// What a call carries from its start to its return.
@@ -121,6 +123,7 @@ pub fn set_up(mpi: &Mpi, segment: &'static Segment, annex: Option<&'static Annex
         memory: memory::Memory::new(),
         messages: messages::Messages::default(),
         windows: windows::Windows::default(),
+        watch: races::watcher().map(|watcher| Box::new(watch::Watch::new(watcher))),
     };
     CHECKER.store(Box::into_raw(Box::new(UnsafeCell::new(checker))), Ordering::Release);
 }
@@ -134,6 +137,10 @@ pub unsafe fn intercept(entry: Entry, frame: *const usize, hook: &mut dyn Hook, 
     let spec = &SPECS[entry.index()];
     if CHECKER.load(Ordering::Relaxed).is_null() && !spec.is_anytime && is_wanted() {
         lifecycle::start();
+    }
+    if let Some(watcher) = races::watcher().filter(|_| watch::is_of_interest(spec)) {
+        // SAFETY: the contracts are the same.
+        return unsafe { watch::intercept(watcher, entry, frame, hook, words) };
     }
     let mut room = Room::new();
     let mut checked = Checked::<_, ANY_PROCEDURE>::new(entry, hook, words, &mut room);
@@ -156,7 +163,8 @@ pub unsafe fn intercept_known<const INDEX: usize, const WORDS: usize, H: Hook>(
     hook: &mut H,
     words: &[i64; WORDS],
 ) -> i32 {
-    let Some(thread) = Thread::idle_owner().filter(|thread| !thread.probe().python) else {
+    let Some(thread) = Thread::idle_owner().filter(|thread| !thread.probe().python && races::watcher().is_none())
+    else {
         // SAFETY: the contracts are the same.
         return unsafe { intercept(entry, frame, hook, words) };
     };

@@ -14,6 +14,7 @@ use super::plan::Plan;
 use super::progress::{Bases, Begun, bases};
 use super::scopes::Scope;
 use super::spec::{Given, Name};
+use super::watch::Exposure;
 use crate::library::element;
 use crate::recorder::hash_bytes;
 
@@ -31,6 +32,10 @@ pub struct Windows {
 #[derive(Default)]
 pub struct Window {
     pub scope: ScopeId,
+    /// This process's.
+    pub rank: u32,
+    /// Where its memory begins, if MPI has allocated that.
+    allocated: Option<usize>,
     pub epochs: Epochs,
     /// The origin buffers in flight, by target.
     pub flights: FxHashMap<u32, Vec<FlightId>>,
@@ -57,8 +62,7 @@ impl Windows {
 fn access(scope: ScopeId, target: u32, effect: Effect, displacement: i64, footprint: &Footprint) -> Access {
     let mut blocks: Vec<(i64, i64)> =
         footprint.blocks().take_while(|_| footprint.block_count() <= MOST_BLOCKS).collect();
-    blocks.sort_unstable();
-    blocks.dedup_by(|later, earlier| (later.0 <= earlier.1).then(|| earlier.1 = earlier.1.max(later.1)).is_some());
+    record::blocks::merge(&mut blocks);
     Access {
         scope,
         target,
@@ -87,10 +91,17 @@ impl Checker {
     }
 
     pub(super) fn add_window(&mut self, call: &Given, handle: usize, scope: &Scope) {
-        self.windows.by_handle.insert(handle, Window { scope: scope.id, ..Window::default() });
         let size = call.number(Name::Size) as usize;
         // SAFETY: MPI has written the address of the memory that it allocated there.
         let start = call.get(Name::Baseptr).map_or(call.address(Name::Base), |at| unsafe { element(at as usize, 0) });
+        let allocated = call.has(Name::Baseptr).then_some(start);
+        self.windows
+            .by_handle
+            .insert(handle, Window { scope: scope.id, rank: scope.rank, allocated, ..Window::default() });
+        // Ranks that share memory order themselves in it, in ways that the log does not show.
+        if call.spec.stem != "Win_allocate_shared" {
+            self.watch_memory(handle, start as i64, size as i64, false);
+        }
         if size > 0 && scope.id != NO_SCOPE && self.windows.memories.len() < WATCHED {
             self.windows.memories.push(Memory {
                 scope: scope.id,
@@ -101,6 +112,14 @@ impl Checker {
         }
     }
 
+    fn watch_memory(&mut self, window: usize, start: i64, size: i64, is_attached: bool) {
+        if let (Some(watch), Some(&Window { scope, rank, .. })) = (&mut self.watch, self.windows.by_handle.get(&window))
+            && scope != NO_SCOPE
+        {
+            watch.expose(Exposure { window, scope, rank, start, end: start.saturating_add(size), is_attached });
+        }
+    }
+
     /// After `MPI_Win_attach` and `MPI_Win_detach`.
     #[inline(never)]
     pub(super) fn after_attaching(&mut self, call: &Given, flight: Option<FlightId>) {
@@ -108,6 +127,10 @@ impl Checker {
         if let Some(scope) = self.scope(call).map(|scope| scope.id).filter(|&id| id != NO_SCOPE) {
             let attach = |size| Action::Attach { scope, start, end: start.saturating_add(size) };
             self.log.step(call.site, call.get(Name::Size).map_or(Action::Detach { scope, start }, attach));
+        }
+        match (call.get(Name::Size), call.handle(Name::Win)) {
+            (Some(size), window) => self.watch_memory(window, start, size, true),
+            (None, window) => self.watch.iter_mut().for_each(|watch| watch.detach(window, start)),
         }
         self.exchange_memory(call, flight);
     }
@@ -126,6 +149,7 @@ impl Checker {
 
     pub(super) fn remove_window(&mut self, site: u16, handle: usize) {
         let Some(window) = self.windows.by_handle.remove(&handle) else { return };
+        self.watch.iter_mut().for_each(|watch| watch.remove_window(handle, window.allocated));
         self.windows.memories.retain(|memory| memory.scope != window.scope);
         window.flights.into_values().flatten().for_each(|flight| self.land(flight, None));
         window.lent.into_values().for_each(|flight| self.land(flight, Some(site)));

@@ -115,8 +115,8 @@ impl Sites {
         }
     }
 
-    fn key(&self, entry: Entry, frames: &[Frame]) -> u64 {
-        frames.iter().fold(hash_bytes(entry.name().as_bytes()), |key, frame| match frame {
+    fn key(&self, procedure: &str, frames: &[Frame]) -> u64 {
+        frames.iter().fold(hash_bytes(procedure.as_bytes()), |key, frame| match frame {
             Frame::Native { module, address } => {
                 combine(key ^ hash_bytes(self.modules.modules()[*module as usize].file_name().as_bytes()), *address)
             }
@@ -158,7 +158,7 @@ impl Recorder {
             path = unsafe { stacks::call_path(std::ptr::with_exposed_provenance(here.frame), cut + 1, CHECKS) };
         }
         frames.retain(|frame| self.sites.owner(frame) != Owner::Binding);
-        let site = self.define_site(here.entry, frames.clone());
+        let site = self.define_site(here.entry.name(), frames.clone());
         if stacks::python::is_loaded() {
             self.sites.native_frames.entry(site).or_insert(frames);
         }
@@ -185,7 +185,8 @@ impl Recorder {
         let native_frames = self.sites.native_frames.get(&native).into_iter().flatten().cloned();
         // A line holds its file's name, so it takes the room of ten native frames.
         let depth = if self.segment.defined_bytes() < DEFINITION_BYTES / 4 { FRAMES } else { 2 };
-        let site = self.define_site(entry, native_frames.chain(lines.frames().into_iter().take(depth)).collect());
+        let frames = native_frames.chain(lines.frames().into_iter().take(depth)).collect();
+        let site = self.define_site(entry.name(), frames);
         if self.sites.python.len() == PYTHON_SITES {
             self.sites.python.clear();
         }
@@ -193,27 +194,34 @@ impl Recorder {
         site
     }
 
-    fn define_site(&mut self, entry: Entry, frames: Vec<Frame>) -> u16 {
-        let key = self.sites.key(entry, &frames);
+    /// For a load or store, from addresses within its instruction and calls. Such sites leave most room to the others.
+    pub fn site_of_access(&mut self, calls: &[usize]) -> Option<u16> {
+        let mut frames: Vec<Frame> = calls.iter().map_while(|&address| self.sites.modules.frame(address)).collect();
+        frames.retain(|frame| self.sites.owner(frame) == Owner::Program);
+        (!frames.is_empty() && self.segment.defined_bytes() < DEFINITION_BYTES / 4)
+            .then(|| self.define_site("", frames))
+    }
+
+    fn define_site(&mut self, procedure: &str, frames: Vec<Frame>) -> u16 {
+        let key = self.sites.key(procedure, &frames);
         if let Some(&site) = self.sites.by_key.get(&key) {
             return site;
         }
         if !frames.is_empty() && self.segment.defined_bytes() > DEFINITION_BYTES - RESERVED_BYTES {
             self.segment.note_gap(Gap::Sites);
-            return self.define_site(entry, Vec::new());
+            return self.define_site(procedure, Vec::new());
         }
         if !frames.is_empty() {
             self.define_modules();
         }
         let sites = &mut self.sites;
-        sites.lines.push(sites.key(entry, &frames[..frames.len().min(1)]));
-        let definition = Definition::Site(Site { procedure: entry.name().into(), key, frames });
+        sites.lines.push(sites.key(procedure, &frames[..frames.len().min(1)]));
+        let definition = Definition::Site(Site { procedure: procedure.into(), key, frames });
         assert!(self.segment.define(&definition), "no room for a call site");
         let site = u16::try_from(sites.keys.len()).expect("the room for definitions holds fewer sites");
-        sites.keys.push(Checkpoint {
-            calls: hash_bytes(mpi_api::base_name(entry.name()).as_bytes()) as u32,
-            sites: key as u32,
-        });
+        sites
+            .keys
+            .push(Checkpoint { calls: hash_bytes(mpi_api::base_name(procedure).as_bytes()) as u32, sites: key as u32 });
         sites.by_key.insert(key, site);
         site
     }

@@ -51,7 +51,7 @@ pub fn here() -> Context {
 /// # Safety
 /// It is the frame record of a function that has not returned.
 #[inline(always)]
-unsafe fn caller_of(frame: *const usize) -> Context {
+pub unsafe fn caller_of(frame: *const usize) -> Context {
     // SAFETY: by the contract.
     unsafe { Context { pc: frame.add(1).read_volatile() - 1, sp: frame.add(2).addr(), fp: frame.read_volatile() } }
 }

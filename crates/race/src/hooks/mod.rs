@@ -24,6 +24,7 @@ use std::sync::{LazyLock, Mutex};
 use rustc_hash::FxHashMap;
 use stacks::Image;
 
+pub use self::call::caller_of;
 use self::call::{Call, Function};
 use crate::code::{self, LAZY_BINDER};
 use crate::modules::{Role, role};

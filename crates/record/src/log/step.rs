@@ -96,6 +96,11 @@ pub enum Action {
         scope: ScopeId,
         start: i64,
     },
+    /// Under `races`: loads or stores of the rank's own part of a window, made since its last call. The site is their
+    /// instruction's, and the epoch is that of the lock which the rank holds on itself, or `Local`.
+    Direct(Box<Access>),
+    /// Under `races`: `MPI_Win_sync`, or the end of a lock on the rank itself. That is how it waits for others by loads.
+    Refresh,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -92,7 +92,14 @@ fn finding(scene: &Scene, alike: &[&Breach]) -> Option<Finding> {
     let ranks: Vec<Rank> = alike.iter().flat_map(|breach| &breach.parties).map(|party| party.rank).collect();
     let severity = if first.is_sure && !is_mild { Severity::Error } else { Severity::Warning };
     let place = |(party, label): (&Party, String)| -> Option<Place> {
-        Some(scene.place([party.rank], scene.job.process(party.rank)?, party.call.step.site, label))
+        let (process, site) = (scene.job.process(party.rank)?, party.call.step.site);
+        Some(match party.action() {
+            Action::Direct(_) => Place {
+                ranks: words::ranks(&[party.rank]),
+                ..scene.observed_place(&process.code.modules, &process.code.sites.get(site as usize)?.frames, label)
+            },
+            _ => scene.place([party.rank], process, site, label),
+        })
     };
     let others: Vec<Rank> =
         ranks.iter().copied().filter(|&rank| first.parties.iter().all(|party| party.rank != rank)).collect();

@@ -9,7 +9,7 @@ use crate::scene::Scene;
 
 pub const EXPLANATION: Explanation = Explanation {
     code: "rma-conflict",
-    title: "two one-sided accesses to the same bytes have nothing between them",
+    title: "two accesses to the same bytes of a window have nothing between them",
     text: "\
 Accesses in one epoch take effect in any order, or at once, even if one rank makes both. If they overlap and one
 writes, the result is undefined. So it is if one of them is a rank's own buffer that lies in its window.
@@ -22,7 +22,10 @@ writes, the result is undefined. So it is if one of them is a rank's own buffer 
 
 Put a fence or a flush between them, take an exclusive lock, or use `MPI_Accumulate` and its kin, which are atomic
 for one basic type and one operation. Different operations get a warning. So do ranks that hold shared locks, since
-one may have waited for the other by reading its own memory. Plain loads and stores are not observed.",
+one may have waited for the other by reading its own memory.
+
+`mpiscope races` also sees a rank's loads and stores of its own window. Move them out of the epoch in which others
+reach those bytes, or put them under `MPI_Win_lock` on the rank itself.",
 };
 
 pub(super) fn wording(scene: &Scene, parties: [&Party; 2], owner: Rank, range: &Range<i64>) -> Wording {
@@ -35,9 +38,15 @@ pub(super) fn wording(scene: &Scene, parties: [&Party; 2], owner: Rank, range: &
             };
             format!("{verb} them{}", if access.epoch == Epoch::Local { ", as its own buffer" } else { "" })
         }
+        Action::Direct(access) => format!("{} them", if access.effect == Effect::Read { "reads" } else { "writes" }),
         _ => String::new(),
     };
-    let [one, other] = parties.map(|party| format!("{} on rank {}", procedure(scene, party), party.rank));
+    let name = |party: &Party| match party.action() {
+        Action::Direct(access) if access.effect == Effect::Read => "a load",
+        Action::Direct(_) => "a store",
+        _ => procedure(scene, party),
+    };
+    let [one, other] = parties.map(|party| format!("{} on rank {}", name(party), party.rank));
     let message = format!(
         "{one} and {other} touch bytes {} to {} of rank {owner}'s window, in no order",
         range.start,

@@ -1,5 +1,6 @@
 //! The bytes that some data occupies, as evenly spaced blocks. Counts cost nothing; irregularity is capped.
 
+use record::blocks::Blocks;
 use smallvec::{SmallVec, smallvec};
 
 /// Data that takes more runs than this is known by its bounds only.
@@ -9,67 +10,12 @@ const LONGEST_SEARCH: i64 = 256 << 10;
 /// No address space is larger, and sums of such numbers cannot overflow.
 const FARTHEST: i64 = 1 << 60;
 
-/// `count` blocks of `length` bytes, `stride` apart. All three are positive.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-struct Run {
-    start: i64,
-    length: i64,
-    stride: i64,
-    count: i64,
-}
-
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Footprint {
     /// The first byte, and the one past the last.
     pub bounds: (i64, i64),
     /// Sorted by their starts. Empty if only the bounds are known.
-    runs: SmallVec<[Run; 1]>,
-}
-
-impl Run {
-    fn end(&self) -> i64 {
-        self.start + self.stride * (self.count - 1) + self.length
-    }
-
-    fn moved(self, by: i64) -> Self {
-        Self { start: self.start + by, ..self }
-    }
-
-    fn block(self, index: i64) -> Self {
-        Self { start: self.start + index * self.stride, stride: self.length, count: 1, ..self }
-    }
-
-    /// Copies of the run, where one run can express them. `stride` is positive.
-    fn repeated(self, count: i64, stride: i64) -> Option<Self> {
-        match self.count {
-            1 if stride == self.length => Some(Self { length: stride * count, stride: stride * count, ..self }),
-            1 => Some(Self { stride, count, ..self }),
-            _ => (self.stride.checked_mul(self.count) == Some(stride))
-                .then(|| Self { count: self.count * count, ..self }),
-        }
-    }
-
-    /// The indices of the blocks that reach into a range.
-    fn blocks_within(&self, start: i64, end: i64) -> std::ops::Range<i64> {
-        let first = (start - self.start - self.length).div_euclid(self.stride) + 1;
-        first.max(0)..((end - 1 - self.start).div_euclid(self.stride) + 1).min(self.count)
-    }
-
-    fn overlaps(&self, other: &Self, budget: &mut i64) -> bool {
-        let (mine, theirs) =
-            (self.blocks_within(other.start, other.end()), other.blocks_within(self.start, self.end()));
-        let (few, indices, many) = if mine.end - mine.start <= theirs.end - theirs.start {
-            (self, mine, other)
-        } else {
-            (other, theirs, self)
-        };
-        // At equal strides all blocks lie alike.
-        let most = if self.stride == other.stride { 2 } else { *budget };
-        indices.take(most.max(0) as usize).map(|index| few.block(index)).any(|block| {
-            *budget -= 1;
-            !many.blocks_within(block.start, block.end()).is_empty()
-        })
-    }
+    runs: SmallVec<[Blocks; 1]>,
 }
 
 impl Footprint {
@@ -77,7 +23,7 @@ impl Footprint {
         if !(1..FARTHEST).contains(&length) {
             return Self::default();
         }
-        Self { bounds: (0, length), runs: smallvec![Run { start: 0, length, stride: length, count: 1 }] }
+        Self { bounds: (0, length), runs: smallvec![Blocks::single(0, length)] }
     }
 
     /// `size` bytes somewhere within the bounds.
@@ -94,6 +40,11 @@ impl Footprint {
         !self.runs.is_empty()
     }
 
+    /// Sorted by their starts. There are none unless it is exact.
+    pub fn runs(&self) -> &[Blocks] {
+        &self.runs
+    }
+
     pub fn is_simple(&self) -> bool {
         self.runs.len() == 1
     }
@@ -105,7 +56,7 @@ impl Footprint {
     }
 
     pub fn is_contiguous(&self) -> bool {
-        matches!(self.runs[..], [Run { count: 1, .. }])
+        matches!(self.runs[..], [Blocks { count: 1, .. }])
     }
 
     pub fn repeated(&self, count: i64, stride: i64) -> Self {
@@ -136,7 +87,7 @@ impl Footprint {
 
     /// Several footprints, each at its place. `None` if they are too irregular.
     pub fn union(parts: impl IntoIterator<Item = (Self, i64)>) -> Option<Self> {
-        let mut runs = SmallVec::<[Run; 1]>::new();
+        let mut runs = SmallVec::<[Blocks; 1]>::new();
         for (part, place) in parts.into_iter().filter(|(part, _)| !part.is_empty()) {
             let is_near = |bound: i64| bound.saturating_add(place).unsigned_abs() < FARTHEST as u64;
             if !part.is_exact() || runs.len() > MOST_RUNS || !is_near(part.bounds.0) || !is_near(part.bounds.1) {
@@ -157,7 +108,7 @@ impl Footprint {
             }
         }
         runs.sort_unstable_by_key(|run| run.start);
-        let bounds = (runs.first().map_or(0, |run| run.start), runs.iter().map(Run::end).max().unwrap_or(0));
+        let bounds = (runs.first().map_or(0, |run| run.start), runs.iter().map(Blocks::end).max().unwrap_or(0));
         Some(Self { bounds, runs })
     }
 
@@ -189,10 +140,10 @@ impl Footprint {
     }
 }
 
-fn overlaps_any(run: &Run, sorted: impl Iterator<Item = Run>, budget: &mut i64) -> bool {
+fn overlaps_any(run: &Blocks, sorted: impl Iterator<Item = Blocks>, budget: &mut i64) -> bool {
     for other in sorted.take_while(|other| other.start < run.end()) {
         *budget -= 1;
-        if *budget < 0 || run.overlaps(&other, budget) {
+        if *budget < 0 || run.shared_byte(&other, budget).is_some() {
             return *budget >= 0;
         }
     }

@@ -54,7 +54,7 @@ impl Buffer {
 
 /// The length of the message that a status describes. The standard ABI does not say where it keeps that.
 #[inline(always)]
-fn bytes_received(mpi: &Mpi, status: usize) -> Option<u64> {
+pub fn bytes_received(mpi: &Mpi, status: usize) -> Option<u64> {
     // SAFETY: the fields lie within the status, which MPI has filled.
     unsafe {
         match mpi.abi.kind {

@@ -132,7 +132,7 @@ fn has_returned((slot, return_address): (usize, usize), caller: Caller, confirme
     let is_on_own_stack = || stacks::own_stack().contains(&caller.wrapper);
     // SAFETY: it is read only if it lies in the live part of this thread's own stack.
     let found = || unsafe { std::ptr::with_exposed_provenance::<usize>(slot).read_volatile() };
-    if slot < caller.wrapper || found() != return_address {
+    if slot < caller.wrapper || found() != return_address && !is_same_return(found(), return_address) {
         return is_on_own_stack();
     }
     // The word may have outlived its frame, which only unwinding shows.
@@ -145,6 +145,12 @@ fn has_returned((slot, return_address): (usize, usize), caller: Caller, confirme
     let is_stale = is_on_own_stack() && places::is_inside_another_frame(caller.wrapper, slot);
     *known = if is_stale { 0 } else { key };
     is_stale
+}
+
+/// Under `races`, a return address may have been replaced by one that leads to a copy of its code.
+#[cold]
+fn is_same_return(one: usize, other: usize) -> bool {
+    stacks::rewritten::original_return(one) == stacks::rewritten::original_return(other)
 }
 
 /// Called in place of the allocator, from the stand-in whose frame is given.

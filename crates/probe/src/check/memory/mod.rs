@@ -15,7 +15,7 @@ use record::memory::{Extent, Fields, Home, Sighting, Usage};
 use rustc_hash::FxHashMap;
 
 use self::arguments::Argument;
-pub use self::calls::StatusRoom;
+pub use self::calls::{StatusRoom, bytes_received};
 use self::holds::{Holds, released_while_held};
 use self::places::Place;
 use crate::recorder::Recorder;
