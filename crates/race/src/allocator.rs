@@ -33,7 +33,8 @@ unsafe impl GlobalAlloc for Glibc {
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
         // SAFETY: as above; and a block that exists has room for its size.
         unsafe {
-            if layout.align() <= MALLOC_ALIGNMENT {
+            // `calloc` passes the thread's cache of small blocks by.
+            if layout.align() <= MALLOC_ALIGNMENT && layout.size() > 1024 {
                 return __libc_calloc(1, layout.size());
             }
             let block = self.alloc(layout);

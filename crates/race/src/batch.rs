@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use rewriter::Run;
+use rewriter::{Lane, Run, Shape, Shortcut, Site};
 
-use crate::history::{Bytes, Origin, PAGE, PAGE_BITS, pages};
+use crate::history::{Bytes, HISTORY, Origin, PAGE, PAGE_BITS, pages};
 
 const FEWEST_ENTRIES: usize = 256;
 /// A table that was little used for this many rounds shrinks.
@@ -73,12 +73,23 @@ pub struct Batch {
     /// The latest comb of some sites, which the next may repeat or widen, and a bit for each that is there.
     held: [(Origin, Comb); HELD],
     held_mask: u64,
+    /// By which copies write to the entries' bits themselves, and whether some of those have moved.
+    shortcuts: Vec<Shortcut>,
+    has_moved_bits: bool,
 }
 
 impl Default for Batch {
     fn default() -> Self {
         let held = [(VACANT.origin, Comb::solid(0..0)); HELD];
-        Self { entries: vec![VACANT; FEWEST_ENTRIES], used: Vec::new(), rounds_little_used: 0, held, held_mask: 0 }
+        Self {
+            entries: vec![VACANT; FEWEST_ENTRIES],
+            used: Vec::new(),
+            rounds_little_used: 0,
+            held,
+            held_mask: 0,
+            shortcuts: Vec::new(),
+            has_moved_bits: false,
+        }
     }
 }
 
@@ -98,6 +109,52 @@ impl Batch {
             self.add_in_page(origin, comb.first >> PAGE_BITS, offset, comb.width);
         } else {
             self.add_large(origin, comb);
+        }
+    }
+
+    /// For one access that continued no run. If its page is a patchwork by now, the next ones there take a shortcut.
+    ///
+    /// # Safety
+    /// The lane is the calling thread's. Before that runs a copy again, [`Self::recall`] comes.
+    #[inline(always)]
+    pub unsafe fn add_stray(&mut self, origin: Origin, site: &Site, address: usize, lane: &Lane) {
+        let (page, offset, width) = (address >> PAGE_BITS, address % PAGE, usize::from(site.width));
+        if offset + width > PAGE {
+            return self.add_large(origin, Comb::solid(address..address + width));
+        }
+        let Some(index) = self.entry(origin, page, offset..offset + width) else { return };
+        let bytes = &mut self.entries[index].bytes;
+        let was_solid = bytes.is_solid();
+        self.has_moved_bits |= !bytes.insert(offset, width);
+        if !was_solid
+            && let Some(shape) = Shape::of(site).filter(|shape| shape.shift == bytes.shift())
+            && let Some(bits) = bytes.bits()
+        {
+            // SAFETY: by the contract; the bits stay until they are known to have moved, or are drained.
+            self.shortcuts.extend(unsafe { lane.open_shortcut(shape, origin.path, page, bits) });
+        }
+    }
+
+    /// Closes the shortcuts, if they must be or if `drains`.
+    ///
+    /// # Safety
+    /// The lane is the calling thread's.
+    #[inline(always)]
+    pub unsafe fn recall(&mut self, lane: &Lane, drains: bool) {
+        if (std::mem::take(&mut self.has_moved_bits) || drains) && !self.shortcuts.is_empty() {
+            // SAFETY: by the contract; and these are all.
+            unsafe { lane.close_shortcuts(self.shortcuts.drain(..)) };
+        }
+    }
+
+    /// For another thread, while copies may be setting bits. Those that it misses are still there later.
+    pub fn copy(&self) -> Self {
+        Self {
+            entries: self.entries.clone(),
+            used: self.used.clone(),
+            held: self.held,
+            held_mask: self.held_mask,
+            ..Self::default()
         }
     }
 
@@ -127,11 +184,12 @@ impl Batch {
             let (page, mut offset, mut taken) = (first >> PAGE_BITS, first % PAGE, 1);
             if offset + width > PAGE {
                 self.spread(origin, Comb { first, width, stride: 0, count: 1 });
-            } else if let Some(bytes) = self.bytes(origin, page, offset..offset + width) {
-                bytes.insert(offset, width);
+            } else if let Some(index) = self.entry(origin, page, offset..offset + width) {
+                let bytes = &mut self.entries[index].bytes;
+                self.has_moved_bits |= !bytes.insert(offset, width);
                 while taken < count && offset + stride + width <= PAGE {
                     (offset, taken) = (offset + stride, taken + 1);
-                    bytes.insert(offset, width);
+                    self.has_moved_bits |= !bytes.insert(offset, width);
                 }
             }
             (first, count) = (first.wrapping_add(taken * stride), count - taken);
@@ -140,8 +198,8 @@ impl Batch {
 
     #[inline(always)]
     fn add_in_page(&mut self, origin: Origin, page: usize, offset: usize, width: usize) {
-        if let Some(bytes) = self.bytes(origin, page, offset..offset + width) {
-            bytes.insert(offset, width);
+        if let Some(index) = self.entry(origin, page, offset..offset + width) {
+            self.has_moved_bits |= !self.entries[index].bytes.insert(offset, width);
         }
     }
 
@@ -165,12 +223,13 @@ impl Batch {
 
     /// A new entry begins with `first`.
     #[inline(always)]
-    fn bytes(&mut self, origin: Origin, page: usize, first: Range<usize>) -> Option<&mut Bytes> {
-        let mut index = self.place(origin, page);
+    fn entry(&mut self, origin: Origin, page: usize, first: Range<usize>) -> Option<usize> {
+        let index = self.place(origin, page);
         if self.entries[index].page == 0 {
-            index = self.occupy(index, Entry { page, origin, bytes: Bytes::solid(first) })?;
+            self.occupy(index, Entry { page, origin, bytes: Bytes::solid(first) })
+        } else {
+            Some(index)
         }
-        Some(&mut self.entries[index].bytes)
     }
 
     #[inline(never)]
@@ -188,12 +247,13 @@ impl Batch {
             }
             index = self.place(entry.origin, entry.page);
         }
+        HISTORY.expect(entry.page);
         self.entries[index] = entry;
         self.used.push(index as u32);
         Some(index)
     }
 
-    /// Hands over all that it has, by origin and page.
+    /// Hands over all that it has, by origin and page. It must have no shortcuts.
     #[inline]
     pub fn drain(&mut self, mut take: impl FnMut(Origin, usize, Bytes)) {
         while self.held_mask != 0 {

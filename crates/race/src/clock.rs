@@ -39,6 +39,17 @@ impl Clock {
         *known = tick.max(*known);
     }
 
+    /// What both know.
+    pub fn meet(mut self, other: &Self) -> Self {
+        self.0.truncate(other.0.len());
+        self.0.iter_mut().zip(&other.0).for_each(|(own, &other)| *own = other.min(*own));
+        self
+    }
+
+    pub fn ticks(&self) -> &[Tick] {
+        &self.0
+    }
+
     #[inline]
     pub fn join(&mut self, other: &Self) {
         self.reach(other.0.len());

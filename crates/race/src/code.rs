@@ -61,7 +61,7 @@ pub fn source(instruction: usize) -> Source {
             symbols::Atomicity::Stores => Atomicity::Stores,
             symbols::Atomicity::LoadsAndStores => Atomicity::LoadsAndStores,
         };
-        Some(Source { line: found.line, atomicity })
+        Some(Source { line: found.line, column: found.column, atomicity })
     };
     crate::is_on().then(|| crate::guarded(read)).flatten().flatten().unwrap_or_default()
 }

@@ -36,6 +36,10 @@ pub struct Freed {
 pub struct Pending {
     batch: Batch,
     active: Vec<SiteId>,
+    /// Room for the active sites' last runs.
+    closed: Vec<Run>,
+    /// Counts the visits to the history.
+    pub effort: u64,
     freed: Vec<Freed>,
     freed_bytes: usize,
     /// A task's data that it is filling in. Nobody else can reach that yet.
@@ -48,14 +52,14 @@ pub struct Pending {
 pub fn all_threads() {
     for thread in thread::all() {
         thread.visit(|turn| {
-            let lane = &turn.thread.lane;
-            let (log, known) = (lane.log(), turn.pending.active.len());
-            turn.gather(log);
+            // The thread keeps all that it has, and will examine it again.
+            let (lane, copy) = (&turn.thread.lane, turn.pending.batch.copy());
+            let (batch, active) = (std::mem::replace(&mut turn.pending.batch, copy), turn.pending.active.clone());
+            turn.gather::<false>(lane.log());
             let open: Vec<Run> = turn.pending.active.iter().filter_map(|&site| lane.peek(site)).collect();
-            turn.gather(&open);
-            // The log stays, so the thread will learn of these itself.
-            turn.pending.active.truncate(known);
+            turn.gather::<false>(&open);
             turn.examine_batch();
+            (turn.pending.batch, turn.pending.active) = (batch, active);
             turn.tell_clashes();
         });
     }
@@ -93,21 +97,34 @@ impl Turn<'_> {
         [self.thread.stack.start..strand.floor, data, self.pending.fresh.clone()]
     }
 
+    /// `GOES_ON`: it is the thread's own turn, and its copies will add to the batch.
     #[inline]
-    fn gather(&mut self, runs: &[Run]) {
+    fn gather<const GOES_ON: bool>(&mut self, runs: &[Run]) {
+        // What takes a shortcut would pass MPI's memory by.
+        let takes_shortcuts = GOES_ON && !crate::mpi::holds_memory();
         if crate::mpi::holds_memory() {
             self.compare_runs_with_mpi(runs);
         }
-        let (is_watched, unshared) = (self.is_watched(), self.unshared());
+        let (is_watched, unshared, lane) = (self.is_watched(), self.unshared(), &self.thread.lane);
         let pending = &mut self.state.pending;
+        // A shortcut would not leave out what is unshared in its page.
+        let near_unshared = unshared.clone().map(|own| own.start & !(PAGE - 1)..own.end.next_multiple_of(PAGE));
         for run in runs {
             if run.first == 0 {
                 pending.active.push(run.site);
-            } else if is_watched
-                && !unshared.iter().any(|range| lies_in(range, run.first))
-                && let Some(comb) = Comb::of(run, rewriter::site(run.site).width.into())
-            {
-                pending.batch.add(Origin { path: run.path, site: run.site }, comb);
+                continue;
+            }
+            let is_near = near_unshared.iter().any(|range| lies_in(range, run.first));
+            if !is_watched || is_near && unshared.iter().any(|range| lies_in(range, run.first)) {
+                continue;
+            }
+            let site = rewriter::site(run.site);
+            let origin = Origin { path: run.path, site: site.expression };
+            if takes_shortcuts && !is_near && run.next.wrapping_sub(run.first) as isize == run.stride {
+                // SAFETY: it is the thread's own turn, which ends with `keep_batch_small`.
+                unsafe { pending.batch.add_stray(origin, &site, run.first, lane) };
+            } else if let Some(comb) = Comb::of(run, site.width.into()) {
+                pending.batch.add(origin, comb);
             }
         }
     }
@@ -132,22 +149,25 @@ impl Turn<'_> {
         }
     }
 
-    #[inline]
-    fn take_log(&mut self) {
-        let lane = &self.thread.lane;
-        self.gather(lane.log());
-        lane.clear_log();
+    pub fn drain(&mut self) {
+        self.gather::<true>(self.thread.lane.log());
+        self.thread.lane.clear_log();
+        self.keep_batch_small();
     }
 
-    pub fn drain(&mut self) {
-        self.take_log();
-        self.keep_batch_small();
+    /// Only in the thread's own turn.
+    #[inline(always)]
+    fn recall_shortcuts(&mut self, drains: bool) {
+        // SAFETY: so the lane is the calling thread's.
+        unsafe { self.state.pending.batch.recall(&self.thread.lane, drains) };
     }
 
     #[inline]
     fn keep_batch_small(&mut self) {
         let entries = self.pending.batch.len();
-        if entries > BATCH_LIMIT.load(Relaxed) && entries * 2 > batch_limit() {
+        let is_full = entries > BATCH_LIMIT.load(Relaxed) && entries * 4 > batch_limit() * 3;
+        self.recall_shortcuts(is_full);
+        if is_full {
             self.examine_batch();
             self.tell_clashes();
         }
@@ -171,14 +191,15 @@ impl Turn<'_> {
     }
 
     fn settle_pending(&mut self) {
-        self.take_log();
+        self.recall_shortcuts(true);
+        self.gather::<false>(self.thread.lane.log());
+        self.thread.lane.clear_log();
         let (lane, mut active) = (&self.thread.lane, std::mem::take(&mut self.pending.active));
-        for sites in active.chunks(32) {
-            let mut runs = [Run::default(); 32];
-            let closed = sites.iter().map(|&site| lane.close(site)).filter(|run| run.first != 0);
-            let count = closed.zip(&mut runs).map(|(run, room)| *room = run).count();
-            self.gather(&runs[..count]);
-        }
+        let mut closed = std::mem::take(&mut self.pending.closed);
+        closed.extend(active.iter().map(|&site| lane.close(site)).filter(|run| run.first != 0));
+        self.gather::<false>(&closed);
+        closed.clear();
+        self.pending.closed = closed;
         active.clear();
         self.pending.active = active;
         self.examine_batch();
@@ -192,8 +213,10 @@ impl Turn<'_> {
     fn examine_batch(&mut self) {
         self.notice_thread_locals();
         let (now, stack) = (self.now(), self.thread.stack.start);
-        let (strand, Pending { batch, clashes, told, .. }) = (&mut self.state.work.strand, &mut self.state.pending);
+        let (strand, Pending { batch, clashes, told, effort, .. }) =
+            (&mut self.state.work.strand, &mut self.state.pending);
         let mut has_updated_atomically = false;
+        *effort += batch.len() as u64;
         batch.drain(|origin, page, bytes| {
             let who = Who::new(strand.slot, now, strand.unit, origin);
             has_updated_atomically |= who.is_atomic_write();

@@ -37,6 +37,8 @@ pub struct Thread {
     pub is_excused: AtomicBool,
     /// It has asked a library for something of its own, such as `errno`.
     pub has_asked_for_itself: AtomicBool,
+    /// What all its work was last known to follow.
+    pub last_bound: Spin<Clock>,
     /// Registers from which others can unwind its stack while it waits, or takes part in a region.
     anchor: [AtomicUsize; 3],
     holder: AtomicU8,
@@ -114,6 +116,11 @@ pub fn current() -> Option<&'static Thread> {
 
 pub fn all() -> Vec<Arc<Thread>> {
     THREADS.lock().clone()
+}
+
+/// How many there have been.
+pub fn births() -> u32 {
+    NUMBERS.load(Relaxed)
 }
 
 pub fn count() -> usize {
@@ -196,6 +203,7 @@ pub fn adopt(birth: Birth) {
         now: AtomicU64::new(last + 1),
         is_excused: AtomicBool::new(false),
         has_asked_for_itself: AtomicBool::new(false),
+        last_bound: Spin::default(),
         anchor: Default::default(),
         holder: AtomicU8::new(FREE),
         state: UnsafeCell::new(State {
@@ -251,16 +259,19 @@ impl Thread {
         result
     }
 
-    /// For another thread. It gives up soon, as this one may have crashed in its turn.
-    pub fn visit<T>(&self, work: impl FnOnce(&mut Turn) -> T) -> Option<T> {
-        let takes = |_: &u32| {
-            let is_taken = self.holder.compare_exchange(FREE, VISITOR, Acquire, Relaxed).is_ok();
-            if !is_taken {
+    /// For another thread.
+    pub fn visit_if_free<T>(&self, work: impl FnOnce(&mut Turn) -> T) -> Option<T> {
+        self.holder.compare_exchange(FREE, VISITOR, Acquire, Relaxed).ok().and_then(|_| self.take_turn(None, work))
+    }
+
+    /// It gives up soon, as this thread may have crashed in its turn.
+    pub fn visit<T>(&self, mut work: impl FnMut(&mut Turn) -> T) -> Option<T> {
+        (0..8).find_map(|_| {
+            self.visit_if_free(&mut work).or_else(|| {
                 std::thread::yield_now();
-            }
-            is_taken
-        };
-        (0..8).find(takes).and_then(|_| self.take_turn(None, work))
+                None
+            })
+        })
     }
 
     pub fn anchor(&self) -> Option<Context> {

@@ -43,8 +43,9 @@ pub struct Module {
 /// What debug information and source text say of an instruction.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Source {
-    /// Equal for instructions of the same source line; 0 if there is no line information.
+    /// Equal for instructions of the same source line, inlined at the same lines; 0 if there is no line information.
     pub line: u64,
+    pub column: u32,
     pub atomicity: Atomicity,
 }
 
@@ -93,6 +94,8 @@ pub type SiteId = u32;
 pub struct Site {
     /// Of the original instruction.
     pub address: usize,
+    /// The first of the sites that the compiler has made of one expression, as by unrolling a loop.
+    pub expression: SiteId,
     /// The bytes of each access.
     pub width: u16,
     pub writes: bool,

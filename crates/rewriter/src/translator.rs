@@ -199,7 +199,7 @@ impl Translator {
         // A call of the function itself is the host's to decide.
         let start = function.range.start;
         let linked = |address| copy_of(address).filter(|_| address != start).or_else(|| self.near_destination(address));
-        let mut copied = emit::unit(self.cache.end(), &unit, &plan, image, &linked)?;
+        let mut copied = emit::unit(self.cache.end(), start, &unit, &plan, image, &linked)?;
         let new_blocks = std::mem::take(&mut copied.blocks);
         let entry = self.install(copied).ok_or(FULL)?;
         self.blocks.entry(start).or_default().extend(new_blocks);

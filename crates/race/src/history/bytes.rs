@@ -94,28 +94,37 @@ impl Bytes {
         Self { start: 0, end: PAGE as u16, shift: shift as u8, bits: Some(bits) }
     }
 
+    /// Where its bits lie, for as long as [`Self::insert`] returns true.
+    pub fn bits(&mut self) -> Option<*mut u64> {
+        self.bits.as_deref_mut().map(<[u64]>::as_mut_ptr)
+    }
+
+    /// Returns false if the bits that it had have moved.
     #[inline(always)]
-    pub fn insert(&mut self, start: usize, length: usize) {
-        // Scattered accesses to an array of scalars take this path.
-        if let Some(bits) = &mut self.bits
-            && length == 1 << self.shift
-            && start & (length - 1) == 0
-            && let Some(word) = bits.get_mut(start >> self.shift >> 6)
-        {
-            *word |= 1 << ((start >> self.shift) % 64);
-        } else {
-            self.insert_range(start..start + length);
+    pub fn insert(&mut self, start: usize, length: usize) -> bool {
+        let (end, shift) = (start + length, self.shift);
+        match &mut self.bits {
+            None if start <= self.end.into() && end >= self.start.into() => {
+                (self.start, self.end) = (self.start.min(start as u16), self.end.max(end as u16));
+            }
+            Some(bits)
+                if (start | length) & ((1 << shift) - 1) == 0 && (start >> shift) % 64 + (length >> shift) <= 64 =>
+            {
+                bits[start >> shift >> 6] |= u64::MAX >> (64 - (length >> shift)) << ((start >> shift) % 64);
+            }
+            _ => {
+                let had_no_bits = self.is_solid();
+                self.insert_range(start..end);
+                return had_no_bits || self.shift == shift;
+            }
         }
+        true
     }
 
     #[inline(never)]
     fn insert_range(&mut self, range: Range<usize>) {
-        if self.is_solid() && range.start <= self.end.into() && range.end >= self.start.into() {
-            (self.start, self.end) = (self.start.min(range.start as u16), self.end.max(range.end as u16));
-        } else {
-            let (bits, shift) = self.refine(shift_of(&range));
-            masks(grains(&range, shift)).for_each(|(word, mask)| bits[word] |= mask);
-        }
+        let (bits, shift) = self.refine(shift_of(&range));
+        masks(grains(&range, shift)).for_each(|(word, mask)| bits[word] |= mask);
     }
 
     pub fn unite(&mut self, other: &Self) {
@@ -123,7 +132,7 @@ impl Bytes {
             (Some(own), Some(more)) if own.len() == more.len() => {
                 own.iter_mut().zip(more).for_each(|(own, more)| *own |= more)
             }
-            _ => other.each(|range| self.insert_range(range)),
+            _ => other.each(|range| _ = self.insert(range.start, range.len())),
         }
     }
 

@@ -24,6 +24,11 @@ impl Cells {
         Self { shift, table: vec![Who::NOBODY], table_limit: PAGE >> shift >> 3, planes: Default::default() }
     }
 
+    /// With some that no cell names any more.
+    pub fn accessors(&self) -> &[Who] {
+        &self.table
+    }
+
     #[inline(always)]
     fn refine(&mut self, shift: u32) {
         if shift < self.shift {

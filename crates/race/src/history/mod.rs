@@ -8,21 +8,25 @@ mod page;
 mod tests;
 mod who;
 
+use std::collections::VecDeque;
+use std::mem::MaybeUninit;
 use std::ops::Range;
 use std::ptr::null_mut;
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
-use std::sync::atomic::{AtomicPtr, AtomicU32};
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
+use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64};
 
 pub use self::bytes::{Bytes, PAGE, PAGE_BITS};
 use self::page::Page;
 pub use self::who::{Origin, Who};
-use crate::clock::View;
+use crate::clock::{Clock, View};
 use crate::spin::Spin;
 
 const ADDRESS_BITS: u32 = 47;
 const LEAF_BITS: u32 = 16;
 const LEAF: usize = 1 << LEAF_BITS;
 const LEAVES: usize = 1 << (ADDRESS_BITS - PAGE_BITS - LEAF_BITS);
+const HORIZON_SLOTS: usize = 1024;
+const MOST_CROWDED: usize = 1 << 20;
 
 /// An access on its way into the history.
 pub struct Visit<'a> {
@@ -41,15 +45,21 @@ pub struct Conflict {
 }
 
 /// All zeros are an empty one.
+#[repr(C, align(128))]
 struct Entry {
-    era: u32,
-    page: Option<Box<Page>>,
+    /// In which the page was last written. Before the first there is no page.
+    era: AtomicU32,
+    page: Spin<MaybeUninit<Page>>,
 }
 
-type Leaf = [Spin<Entry>; LEAF];
+type Leaf = [Entry; LEAF];
 
 pub struct History {
     era: AtomicU32,
+    /// For the first slots, the tick up to which everything to come follows them.
+    horizon: [AtomicU64; HORIZON_SLOTS],
+    /// The pages that have cells, oldest first, which are worth giving back.
+    crowded: Spin<VecDeque<usize>>,
     leaves: [AtomicPtr<Leaf>; LEAVES],
 }
 
@@ -67,56 +77,119 @@ pub fn pages(range: Range<usize>) -> impl Iterator<Item = (usize, Range<usize>)>
 
 impl History {
     const fn new() -> Self {
-        Self { era: AtomicU32::new(0), leaves: [const { AtomicPtr::new(null_mut()) }; LEAVES] }
+        Self {
+            era: AtomicU32::new(0),
+            horizon: [const { AtomicU64::new(0) }; HORIZON_SLOTS],
+            crowded: Spin::new(VecDeque::new()),
+            leaves: [const { AtomicPtr::new(null_mut()) }; LEAVES],
+        }
+    }
+
+    /// Never 0.
+    #[inline(always)]
+    fn era(&self) -> u32 {
+        self.era.load(Relaxed) | 1
     }
 
     /// Forgets everything at once. All that is to come must follow all that has been.
     pub fn begin_era(&self) {
-        self.era.fetch_add(1, Relaxed);
+        self.era.fetch_add(2, Relaxed);
     }
 
     #[inline(always)]
-    fn existing(&self, page: usize) -> Option<&Spin<Entry>> {
+    fn is_past(&self, who: Who) -> bool {
+        self.horizon.get(usize::from(who.slot())).is_some_and(|tick| who.tick() <= tick.load(Relaxed))
+    }
+
+    /// All that is to come follows this.
+    pub fn advance_horizon(&self, horizon: &Clock) {
+        self.horizon.iter().zip(horizon.ticks()).for_each(|(own, &tick)| _ = own.fetch_max(tick, Relaxed));
+        let mut patience = 8;
+        while patience > 0
+            && let Some(number) = { self.crowded.lock().pop_front() }
+            && let Some(entry) = self.existing(number)
+        {
+            let is_in_use = {
+                let mut page = entry.page.lock();
+                // SAFETY: a page that has had cells has been made.
+                let page = unsafe { page.assume_init_mut() };
+                if entry.era.load(Relaxed) != self.era() || page.is_past(|who| self.is_past(who)) {
+                    *page = Page::default();
+                }
+                page.has_cells()
+            };
+            if is_in_use {
+                self.crowded.lock().push_back(number);
+                patience -= 1;
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn existing(&self, page: usize) -> Option<&Entry> {
         // SAFETY: a link is null or leads to a mapping that stays, and zeros are a valid leaf.
         Some(&unsafe { self.leaves.get(page >> LEAF_BITS)?.load(Acquire).as_ref() }?[page % LEAF])
     }
 
     #[cold]
-    fn grow(&self, page: usize) -> Option<&Spin<Entry>> {
-        let link = self.leaves.get(page >> LEAF_BITS)?;
-        let layout = std::alloc::Layout::new::<Leaf>();
-        // SAFETY: the layout is not empty, and nobody has seen the leaf that is given back.
-        unsafe {
-            let leaf = std::alloc::alloc_zeroed(layout);
-            if link.compare_exchange(null_mut(), leaf.cast(), AcqRel, Acquire).is_err() {
-                std::alloc::dealloc(leaf, layout);
-            }
+    fn grow(&self, page: usize) -> &Entry {
+        // SAFETY: zeros are a valid leaf.
+        unsafe { stacks::heap::fill_link(&self.leaves[page >> LEAF_BITS]) };
+        self.existing(page).expect("there is memory for the history")
+    }
+
+    /// The page is about to be visited.
+    #[inline(always)]
+    pub fn expect(&self, page: usize) {
+        if let Some(entry) = self.existing(page) {
+            // SAFETY: it is only a hint, which every x86-64 processor takes.
+            unsafe { std::arch::asm!("prefetchw [{}]", in(reg) entry, options(nostack, readonly, preserves_flags)) };
         }
-        self.existing(page)
     }
 
     #[inline]
-    pub fn record(&self, page: usize, bytes: Bytes, visit: &mut Visit) {
-        let Some(entry) = self.existing(page).or_else(|| self.grow(page)) else { return };
-        let (entry, era) = (&mut *entry.lock(), self.era.load(Relaxed));
-        let page = entry.page.get_or_insert_default();
-        if std::mem::replace(&mut entry.era, era) != era {
+    pub fn record(&self, number: usize, bytes: Bytes, visit: &mut Visit) {
+        if number >> LEAF_BITS >= LEAVES {
+            return;
+        }
+        let entry = self.existing(number).unwrap_or_else(|| self.grow(number));
+        let (mut page, era, last_era) = (entry.page.lock(), self.era(), entry.era.load(Relaxed));
+        // SAFETY: it is made with its first era.
+        let page = if last_era == 0 { page.write(Page::default()) } else { unsafe { page.assume_init_mut() } };
+        if last_era != era {
+            entry.era.store(era, Relaxed);
             page.clear();
         }
-        page.record(bytes, visit);
+        let had_cells = page.has_cells();
+        page.record(bytes, visit, &|who| self.is_past(who));
+        if !had_cells && page.has_cells() {
+            let mut crowded = self.crowded.lock();
+            if crowded.len() == MOST_CROWDED {
+                crowded.pop_front();
+            }
+            crowded.push_back(number);
+        }
     }
 
     /// The memory has been given back. With a visit, that counts as an access.
+    #[inline]
     pub fn forget(&self, page: usize, range: Range<usize>, visit: Option<&mut Visit>) {
-        let Some(entry) = self.existing(page) else { return };
-        let (entry, is_whole) = (&mut *entry.lock(), range.len() == PAGE);
-        if let Some(page) = entry.page.as_mut().filter(|_| entry.era == self.era.load(Relaxed)) {
-            page.forget(range, visit);
+        if let Some(entry) = self.existing(page).filter(|entry| entry.era.load(Relaxed) == self.era()) {
+            let mut page = entry.page.lock();
+            // SAFETY: it has an era, and the lock has waited for whoever made the page.
+            unsafe { page.assume_init_mut() }.forget(range, visit);
         }
-        entry.page.take_if(|_| is_whole);
     }
 
     pub fn forget_range(&self, range: Range<usize>) {
-        pages(range).for_each(|(page, range)| self.forget(page, range, None));
+        let (mut start, leaf_bytes) = (range.start, LEAF * PAGE);
+        // A thread's stack may be vast.
+        while start < range.end.min(1 << ADDRESS_BITS) {
+            let end = (start + 1).next_multiple_of(leaf_bytes).min(range.end);
+            if self.existing(start >> PAGE_BITS).is_some() {
+                pages(start..end).for_each(|(page, range)| self.forget(page, range, None));
+            }
+            start = end;
+        }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 
 use super::bytes::{Bytes, PAGE};
 use super::cells::Cells;
@@ -11,6 +11,8 @@ use super::{Conflict, Visit};
 use crate::clock::{Clock, View};
 
 const MOST_MARKS: usize = 24;
+/// Up to this many, marks of one moment all stay, so that a report can name each of their lines.
+const FEW_MARKS: usize = 6;
 
 pub struct Mark {
     who: Who,
@@ -19,7 +21,7 @@ pub struct Mark {
 
 pub enum Page {
     /// Oldest first.
-    Marks(SmallVec<[Mark; 1]>),
+    Marks(SmallVec<[Mark; 2]>),
     Cells(Box<Cells>),
 }
 
@@ -50,33 +52,55 @@ impl Page {
         }
     }
 
+    pub fn has_cells(&self) -> bool {
+        matches!(self, Self::Cells(_))
+    }
+
+    pub fn is_past(&self, is_past: impl Fn(Who) -> bool) -> bool {
+        match self {
+            Self::Marks(marks) => marks.iter().all(|mark| is_past(mark.who)),
+            Self::Cells(cells) => cells.accessors().iter().rev().all(|&who| is_past(who)),
+        }
+    }
+
+    /// `is_past`: everything to come follows that access.
     #[inline]
-    pub fn record(&mut self, bytes: Bytes, visit: &mut Visit) {
+    pub fn record(&mut self, bytes: Bytes, visit: &mut Visit, is_past: &impl Fn(Who) -> bool) {
         let who = visit.who;
         let marks = match self {
             Self::Marks(marks) => marks,
             Self::Cells(cells) if who.is_plain_write() && bytes.is_solid() && bytes.bounds().len() == PAGE => {
                 cells.forget(0..PAGE, Some(visit));
-                return *self = Self::Marks([Mark { who, bytes }].into());
+                return *self = Self::Marks(smallvec![Mark { who, bytes }]);
             }
             Self::Cells(cells) => return cells.record(&bytes, visit),
         };
-        let (mut index, mut own) = (0, None);
-        while let Some(mark) = marks.get(index) {
+        let (mut kept, mut own, mut is_known, has_room) = (0, None, false, marks.len() < FEW_MARKS);
+        let all = marks.as_mut_slice();
+        for index in 0..all.len() {
+            let mark = &all[index];
             if mark.who == who {
-                own = Some(index);
+                own = Some(kept);
+            } else if is_past(mark.who) {
+                continue;
             } else if !mark.bytes.may_meet(&bytes) {
             } else if !mark.who.precedes(&visit.view) {
                 mark.check(&bytes, visit);
-            } else if !mark.who.is_simultaneous(who) && who.is_as_strong_as(mark.who) && bytes.covers(&mark.bytes) {
-                // Whatever would race with the old mark now races with the new one. Marks of one moment all
-                // stay, so that a report can name each of their lines.
-                marks.remove(index);
+            } else if mark.who.is_simultaneous(who) && has_room {
+            } else if mark.who.is_simultaneous(who) && mark.who.is_as_strong_as(who) && mark.bytes.covers(&bytes) {
+                is_known = true;
+            } else if who.is_as_strong_as(mark.who) && bytes.covers(&mark.bytes) {
+                // Whatever would race with the old mark now races with the new one.
                 continue;
             }
-            index += 1;
+            if kept != index {
+                all.swap(kept, index);
+            }
+            kept += 1;
         }
+        marks.truncate(kept);
         match own {
+            _ if is_known => {}
             Some(own) => marks[own].bytes.unite(&bytes),
             None if marks.len() < MOST_MARKS => marks.push(Mark { who, bytes }),
             None => self.split(Mark { who, bytes }, visit.view),

@@ -5,7 +5,6 @@ use proptest::test_runner::RngSeed;
 use record::races::{AccessKind, Unit};
 
 use super::*;
-use crate::clock::Clock;
 
 #[derive(Clone, Debug)]
 enum Action {
@@ -58,13 +57,13 @@ proptest! {
                     let who = Who::new(thread as u16, ticks[thread], Unit::Thread, Origin::of_call(path, kind));
                     let view = View { clock: &clocks[thread], slot: thread as u16, since: 0 };
                     let mut bytes = Bytes::solid(ranges[0].clone());
-                    ranges.iter().for_each(|range| bytes.insert(range.start, range.len()));
+                    ranges.iter().for_each(|range| _ = bytes.insert(range.start, range.len()));
                     let touched: Vec<usize> = ranges.into_iter().flatten().collect();
                     let is_enemy = |old: &Who| !old.precedes(&view) && who.conflicts_with(*old);
                     let races = touched.iter().any(|&byte| all[byte].iter().any(is_enemy));
 
                     let mut told = Vec::new();
-                    page.record(bytes, &mut Visit { who, view, tell: &mut |conflict| told.push(conflict) });
+                    page.record(bytes, &mut Visit { who, view, tell: &mut |conflict| told.push(conflict) }, &|_| false);
                     prop_assert_eq!(!told.is_empty(), races);
                     for Conflict { old, offset, .. } in told {
                         prop_assert!(is_enemy(&old) && touched.contains(&offset) && all[offset].contains(&old));

@@ -63,7 +63,7 @@ fn await_signal(call: &Call, is_endless: bool) -> usize {
             turn.acquire(meetings::at(condition));
         });
     });
-    if is_endless { call.wait(Wait::Signal) } else { call.forward() }
+    if is_endless { call.wait(Wait::Condition(mutex)) } else { call.forward() }
 }
 
 fn took(call: &Call, result: usize) -> usize {

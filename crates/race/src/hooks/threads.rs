@@ -10,7 +10,7 @@ use super::call::{copy_of, here, invoke};
 use super::{Call, Hook};
 use crate::clock::Clock;
 use crate::locks::Wait;
-use crate::order::ROOTS;
+use crate::order::{ROOTS, UNBORN};
 use crate::spin::Spin;
 use crate::thread::{self, Birth};
 use crate::{code, modules};
@@ -43,6 +43,7 @@ unsafe extern "C-unwind" fn begin(start: usize) -> usize {
     let Start { routine, argument, is_copied, seed, birth } =
         *unsafe { Box::from_raw(std::ptr::with_exposed_provenance_mut::<Start>(start)) };
     crate::guarded(|| thread::adopt(birth));
+    UNBORN.fetch_sub(1, Relaxed);
     let at = here();
     thread::with(None, |turn| {
         turn.naming.is_taken_over = is_copied;
@@ -70,6 +71,7 @@ fn create(mut call: Call, routine: usize) -> usize {
             turn.take_over();
         }
         ROOTS.fetch_add(1, Relaxed);
+        UNBORN.fetch_add(1, Relaxed);
         let birth = Birth { number: thread::next_number(), clock, is_root: true, last_words: Some(last_words.clone()) };
         Start { routine: call.arguments[routine], argument: call.arguments[routine + 1], is_copied, seed, birth }
     });
@@ -86,6 +88,7 @@ fn create(mut call: Call, routine: usize) -> usize {
         joinable.insert(usize::from_ne_bytes(id), (number, last_words));
     } else {
         ROOTS.fetch_sub(1, Relaxed);
+        UNBORN.fetch_sub(1, Relaxed);
         // SAFETY: no thread has taken it.
         drop(unsafe { Box::from_raw(start) });
     }

@@ -54,7 +54,7 @@ impl Seen {
                 let barrier = self.barrier()?;
                 (other.teams.contains(barrier) && other.barrier() != Some(barrier)).then_some(None)
             }
-            Wait::Signal => None,
+            Wait::Condition(_) | Wait::Signal => None,
         }
     }
 }

@@ -34,7 +34,9 @@ pub enum Wait {
     Join(u32),
     /// Of its innermost team.
     Barrier,
-    /// For anybody, as on a condition variable.
+    /// On a condition variable with this mutex.
+    Condition(Lock),
+    /// For anybody, as on a semaphore.
     Signal,
 }
 
@@ -86,6 +88,10 @@ impl Locking {
         (self.waiting, self.changes) = (waiting, self.changes + 1);
     }
 
+    pub fn wait_in_progress(&self) -> Option<Wait> {
+        self.waiting.map(|waiting| waiting.wait)
+    }
+
     pub fn holds(&self, address: usize) -> bool {
         self.held.iter().any(|hold| hold.lock.address == address)
     }
@@ -99,7 +105,7 @@ pub fn examine() {
 impl Turn<'_> {
     /// Readers leave their past at the next address, where only writers look.
     #[inline]
-    fn lock_key(&self, lock: Lock) -> usize {
+    pub fn lock_key(&self, lock: Lock) -> usize {
         let is_openmp = matches!(lock.kind, LockKind::OpenMp | LockKind::Critical);
         lock.address ^ if is_openmp { self.work.strand.contention } else { 0 }
     }

@@ -5,14 +5,16 @@ use record::races::{Doubt, Unit};
 use crate::report::{self, Clash};
 use crate::thread::Turn;
 
-/// A thread keeps this many chunks of one loop apart. Later it joins neighbours, ever more of them.
-const ALL_APART: u32 = 256;
+/// A thread keeps a loop's chunks apart until that has cost it this many visits to the history. Later it joins
+/// neighbours, ever more of them.
+const FREE_EFFORT: u64 = 4096;
+const EFFORT_OF_A_BREAK: u64 = 12;
 const LOOPS: usize = 16;
 
 #[derive(Default)]
 pub struct Chunks {
-    /// For some loops: the call that hands out their chunks, how many there have been, and when the next break is due.
-    counts: [(usize, u32, u32); LOOPS],
+    /// For some loops: the call that hands out their chunks, the effort so far, and the chunks until the next break.
+    counts: [(usize, u64, u64); LOOPS],
     /// Where the latest chunk ends.
     end: usize,
     /// No other thread has had a chunk between this one's.
@@ -35,12 +37,15 @@ impl Turn<'_> {
         if counts.0 != call {
             *counts = (call, 0, 0);
         }
-        counts.1 = counts.1.saturating_add(1);
-        if !is_first && (counts.1 < counts.2 || work.strand.keeps_identity) {
+        counts.2 = counts.2.saturating_sub(1);
+        if !is_first && (counts.2 > 0 || work.strand.keeps_identity) {
             return;
         }
-        counts.2 = counts.1.saturating_add(1 + counts.1 / ALL_APART);
+        let before = self.pending.effort;
         self.settle();
+        let (effort, counts) = (self.state.pending.effort - before, &mut self.state.work.chunks.counts[call % LOOPS]);
+        counts.1 += if is_first { 0 } else { effort + EFFORT_OF_A_BREAK };
+        counts.2 = 1 + counts.1 / FREE_EFFORT;
         self.notice_thread_locals();
         let (before, since) = (self.now(), self.advance());
         let strand = &mut self.work.strand;

@@ -4,6 +4,7 @@
 //! are as concurrent as those on two, unless they have learnt which thread they are on.
 
 mod chunks;
+mod horizon;
 pub mod meetings;
 mod tasks;
 mod teams;
@@ -15,6 +16,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use record::races::Unit;
 
+pub use self::horizon::UNBORN;
 pub use self::tasks::{Dependence, Task};
 use self::tasks::{Family, Group, Precedence, TaskSlot};
 pub use self::teams::{Barrier, HAS_ASKED_TEAM_SIZE, Membership, Team};
@@ -76,6 +78,7 @@ pub struct Work {
     /// The history has nothing of its stack below this.
     low_water: usize,
     chunks: chunks::Chunks,
+    releases: u32,
 }
 
 impl Strand {
@@ -158,6 +161,7 @@ impl Work {
             task_slots: Vec::new(),
             identity: Clock::EMPTY,
             chunks: chunks::Chunks::default(),
+            releases: 0,
         }
     }
 
@@ -199,6 +203,10 @@ impl Turn<'_> {
         self.settle();
         self.work.strand.stamp(self.now(), &mut target.lock());
         self.after_release();
+        self.work.releases = self.work.releases.wrapping_add(1);
+        if self.work.releases.is_multiple_of(horizon::PERIOD) {
+            self.advance_horizon();
+        }
     }
 
     /// For what a signal handler may call. One runs as it is, and may have interrupted a copy in the midst of logging.

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use record::races::Unit;
 use rustc_hash::FxHashMap;
@@ -70,6 +71,12 @@ pub struct TaskSlot {
     users: u32,
 }
 
+impl Strand {
+    pub(super) fn is_deferred(&self) -> bool {
+        self.task.as_ref().is_some_and(|task| !task.is_undeferred)
+    }
+}
+
 impl Precedence {
     pub fn clear(&mut self) {
         self.0 = None;
@@ -90,6 +97,11 @@ impl Turn<'_> {
     pub fn create_task(&mut self, is_undeferred: bool, is_final: bool) -> Box<Task> {
         let is_included = self.work.strand.task.as_ref().is_some_and(|parent| parent.is_final);
         let is_undeferred = is_undeferred || is_included || self.work.teams.last().is_none_or(Membership::is_serial);
+        if let Some(member) =
+            self.work.teams.last().filter(|member| !is_undeferred && !member.team.has_tasks.load(Relaxed))
+        {
+            member.team.has_tasks.store(true, Relaxed);
+        }
         let clock = self.bequeath();
         let strand = &mut self.work.strand;
         Box::new(Task {
@@ -126,7 +138,7 @@ impl Turn<'_> {
         let index = exact.unwrap_or_else(|| {
             if slots::has_room_for_tasks(own.len()) {
                 let (slot, last) = slots::take(clock, self.thread.number);
-                self.thread.now.fetch_max(last, std::sync::atomic::Ordering::Relaxed);
+                self.thread.now.fetch_max(last, Relaxed);
                 own.push(TaskSlot { slot, last: 0, users: 0 });
             }
             (0..own.len()).min_by_key(|&index| (own[index].users, own[index].last)).unwrap_or(0)

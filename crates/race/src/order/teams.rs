@@ -19,13 +19,15 @@ use crate::thread::Turn;
 pub static HAS_ASKED_TEAM_SIZE: AtomicBool = AtomicBool::new(false);
 
 pub struct Team {
-    forked: Clock,
+    pub(super) forked: Clock,
     master: u32,
     seed: u32,
     contention: usize,
     /// Its members are the teams of a `teams` construct.
     is_league: bool,
-    is_outermost: bool,
+    pub(super) is_outermost: bool,
+    /// Since its last barrier.
+    pub(super) has_tasks: AtomicBool,
     /// With one thread it is still meant to have several, so that its tasks and chunks are concurrent.
     is_meant_parallel: bool,
     /// What each member, and the tasks that it has run, did before the coming barrier.
@@ -44,7 +46,7 @@ pub struct Membership {
     pub(super) identity: Clock,
     /// The barriers that it has passed.
     pub passed: u64,
-    is_only: bool,
+    size: usize,
     outer_anchor: Option<Context>,
 }
 
@@ -73,9 +75,14 @@ impl Team {
 }
 
 impl Membership {
+    /// Tasks that wait to be run, or members that have yet to begin.
+    pub(super) fn has_unseen_work(&self) -> bool {
+        self.team.has_tasks.load(Relaxed) || self.team.members.lock().len() < self.size
+    }
+
     /// Its tasks and chunks run in the order in which they are made, by the program's wish.
     pub(super) fn is_serial(&self) -> bool {
-        self.is_only && (!self.team.is_meant_parallel || HAS_ASKED_TEAM_SIZE.load(Relaxed))
+        self.size == 1 && (!self.team.is_meant_parallel || HAS_ASKED_TEAM_SIZE.load(Relaxed))
     }
 }
 
@@ -97,6 +104,7 @@ impl Turn<'_> {
             contention: strand.contention,
             is_league,
             is_outermost: strand.is_serial,
+            has_tasks: AtomicBool::new(false),
             is_meant_parallel: is_meant_parallel && self.work.teams.is_empty(),
             members: Spin::default(),
             barrier: Spin::default(),
@@ -129,7 +137,7 @@ impl Turn<'_> {
             ..Strand::new(team.forked.clone(), outer.slot, if team.is_league { Unit::Team } else { Unit::Region }, top)
         };
         let outer_anchor = self.thread.set_anchor(forked_at.filter(|_| is_master));
-        let member = Membership { team, done, identity: Clock::EMPTY, passed: 0, is_only: size == 1, outer_anchor };
+        let member = Membership { team, done, identity: Clock::EMPTY, passed: 0, size, outer_anchor };
         strand.is_serial = member.team.is_outermost && member.is_serial();
         self.work.teams.push(member);
         self.push(strand);
@@ -140,7 +148,7 @@ impl Turn<'_> {
         self.end_chunks();
         let Some(done) = self.work.teams.last().map(|member| member.done.clone()) else { return };
         self.release(&done);
-        let path = self.thread.lane.path();
+        let path = self.path();
         self.locking.wait(Wait::Barrier, path);
     }
 
@@ -151,6 +159,7 @@ impl Turn<'_> {
         let Some(Membership { team, passed, .. }) = work.teams.last_mut() else { return };
         work.strand.clock.join(team.barrier.lock().leave(*passed, |clock| {
             team.gather(clock);
+            team.has_tasks.store(false, Relaxed);
             if team.is_outermost && ROOTS.load(Relaxed) == 1 {
                 HISTORY.begin_era();
             }
@@ -169,6 +178,7 @@ impl Turn<'_> {
             self.pop();
         }
         self.locking.stop_waiting();
+        team.has_tasks.store(false, Relaxed);
         team.gather(&mut self.work.strand.clock);
         EVENTS.acquire(self);
     }

@@ -29,7 +29,7 @@ impl Emitter<'_> {
         if let Some(whole) = whole {
             self.code.with_registers(&[COMPARE], mask, address);
             self.code.branch(IF_UNEQUAL, turn);
-            self.check(whole, base, true);
+            self.check(whole, base, true, true);
             self.code.branch(Branch::Jump, done);
         }
         if let Layout::Indexed { indices, .. } = masked.layout {
@@ -37,7 +37,7 @@ impl Emitter<'_> {
         }
         self.code.place(turn);
         self.address_of_lowest_element(masked, base, mask, address);
-        self.check(each, address, true);
+        self.check(each, address, true, true);
         if masked.layout != Layout::Broadcast {
             self.code.operate(Operation::LoadAddress, address, Memory::at(mask, -1));
             self.code.with_registers(&[AND], mask, address);

@@ -69,6 +69,10 @@ impl Emitter<'_> {
     }
 
     fn change_path(&mut self, operation: u8, call: &Op) {
+        // Each depth of a recursion would be a path of its own, and the same line of the program.
+        if call.target() == Some(self.function) {
+            return self.code.raw(&[0x90]);
+        }
         // The sums for different paths must differ, so the hash must not be linear.
         let mix = |value: u64| (value ^ value >> 32).wrapping_mul(0xd6e8_feb8_6659_fd93);
         self.code.with_memory(false, 0x81, operation, Memory::lane(slot::PATH));

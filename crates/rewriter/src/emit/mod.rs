@@ -5,6 +5,7 @@ mod elements;
 mod instructions;
 mod probes;
 mod scratch;
+mod shortcuts;
 
 use rustc_hash::FxHashMap;
 
@@ -35,6 +36,8 @@ type Linked<'a> = &'a dyn Fn(usize) -> Option<usize>;
 
 struct Emitter<'a> {
     code: Assembler,
+    /// Where the function begins.
+    function: usize,
     scratch: Scratch,
     linked: Linked<'a>,
     misses: Vec<probes::Miss>,
@@ -79,8 +82,16 @@ pub fn disguised_call(start: usize, function: usize) -> Copied {
     emitter.finish(start, Vec::new())
 }
 
-pub fn unit(start: usize, unit: &Unit, plan: &Plan, image: &Image, linked: Linked) -> Result<Copied, &'static str> {
-    let mut emitter = Emitter::new(start, unit.ops[0].end() - 1, linked);
+/// `function` is where the unit's function begins.
+pub fn unit(
+    start: usize,
+    function: usize,
+    unit: &Unit,
+    plan: &Plan,
+    image: &Image,
+    linked: Linked,
+) -> Result<Copied, &'static str> {
+    let mut emitter = Emitter { function, ..Emitter::new(start, unit.ops[0].end() - 1, linked) };
     emitter.code.align(16, 0);
     let labels = Vec::from_iter(unit.blocks.iter().map(|_| [emitter.code.label(), emitter.code.label()]));
     let mut writer = UnitWriter { emitter, unit, plan, image, labels, exits: Vec::new() };
@@ -106,7 +117,15 @@ pub fn unit(start: usize, unit: &Unit, plan: &Plan, image: &Image, linked: Linke
 impl<'a> Emitter<'a> {
     fn new(start: usize, original: usize, linked: Linked<'a>) -> Self {
         let (code, scratch) = (Assembler::new(start, original), Scratch::default());
-        Self { code, scratch, linked, misses: Vec::new(), lazy_stubs: FxHashMap::default(), unlinked: Vec::new() }
+        Self {
+            code,
+            function: 0,
+            scratch,
+            linked,
+            misses: Vec::new(),
+            lazy_stubs: FxHashMap::default(),
+            unlinked: Vec::new(),
+        }
     }
 
     fn branch_outside(&mut self, branch: Branch, target: usize) {

@@ -18,6 +18,8 @@ pub struct Miss {
     routine: Routine,
     site: SiteId,
     stride: Option<Stride>,
+    /// The register with an address that may be scattered.
+    scattered: Option<Reg>,
 }
 
 #[derive(Clone, Copy)]
@@ -50,7 +52,8 @@ impl Emitter<'_> {
         match *probe {
             Probe::Check { site, address } => {
                 let register = self.compute(&address, live, 0);
-                self.check(site, register, address.as_constant().is_none());
+                let is_in_frame = address.registers() == bit(RSP);
+                self.check(site, register, address.as_constant().is_none(), !is_in_frame);
             }
             Probe::Open { site, first, stride } => self.open(site, &first, &stride, live),
             Probe::Extend { site, next: address } | Probe::Remember { site, address } => {
@@ -69,7 +72,7 @@ impl Emitter<'_> {
     }
 
     /// Logs an access at the address in the register, which it overwrites.
-    pub(super) fn check(&mut self, site: SiteId, address: Reg, may_move: bool) {
+    pub(super) fn check(&mut self, site: SiteId, address: Reg, may_move: bool, may_scatter: bool) {
         let (start, back) = (self.code.label(), self.code.label());
         self.code.operate(Operation::Compare, address, Memory::lane(slot::next(site)));
         self.code.branch(IF_UNEQUAL, start);
@@ -79,7 +82,15 @@ impl Emitter<'_> {
         }
         self.code.place(back);
         let (original, routine) = (self.code.original(), Routine::Miss(address));
-        self.misses.push(Miss { start, back, original, routine, site, stride: None });
+        self.misses.push(Miss {
+            start,
+            back,
+            original,
+            routine,
+            site,
+            stride: None,
+            scattered: (may_move && may_scatter).then_some(address),
+        });
     }
 
     fn open(&mut self, site: SiteId, first: &Linear, stride: &Linear, live: RegSet) {
@@ -97,13 +108,14 @@ impl Emitter<'_> {
         }
         self.code.place(back);
         let (original, routine) = (self.code.original(), Routine::Open(address));
-        self.misses.push(Miss { start, back, original, routine, site, stride: Some(stride) });
+        self.misses.push(Miss { start, back, original, routine, site, stride: Some(stride), scattered: None });
     }
 
     pub(super) fn write_misses(&mut self) {
         for miss in std::mem::take(&mut self.misses) {
             self.code.stand_for(miss.original);
             self.code.place(miss.start);
+            miss.scattered.inspect(|&address| self.try_shortcut(&crate::site(miss.site), address, miss.back));
             match miss.stride {
                 Some(Stride::Constant(stride)) => {
                     self.code.with_memory(true, 0xc7, 0, Memory::lane(slot::NEW_STRIDE));

@@ -3,6 +3,7 @@
 use iced_x86::{Mnemonic, OpKind, Register};
 
 use super::accesses::Access;
+use super::induction::Values;
 use crate::code::linear::Linear;
 use crate::code::op::Op;
 use crate::code::registers::{FLAGS, GENERAL};
@@ -54,8 +55,9 @@ pub fn drop_seeds(unit: &Unit, accesses: &mut Vec<Access>) {
         let could_seed = |load: &Access| !load.site.writes && load.site.width == width;
         let is_near = |load: &Access| could_seed(load) && load.op < index && index - load.op <= SEED_DISTANCE;
         let has_same_operand = |load: &Access| {
-            let is_kept = unit.ops[load.op..index].iter().all(|op| op.writes & load.address.registers() == 0);
-            is_kept && Linear::address(&swap.instruction) == Some(load.address)
+            let mut values = Values::at_head();
+            unit.ops[load.op..index].iter().for_each(|op| values.step(op));
+            Linear::address(&swap.instruction).and_then(|address| values.evaluate(&address)) == Some(load.address)
         };
         if let Some(seed) = accesses.iter().rposition(|load| is_near(load) && has_same_operand(load)) {
             accesses.remove(seed);
@@ -64,11 +66,28 @@ pub fn drop_seeds(unit: &Unit, accesses: &mut Vec<Access>) {
         // The address has been loaded or computed anew, so any load of the statement may be the one.
         let (line, count) = (host().source(swap.address()).line, accesses.len());
         accesses.retain(|load| !(could_seed(load) && line != 0 && load.source.line == line));
-        if accesses.len() == count
-            && let Some(seed) = accesses.iter().rposition(|load| is_near(load) && !load.is_in_frame)
-            && (line == 0 || accesses[seed].source.line == 0)
-        {
+        // An optimiser may have given it any line. Then it is the one whose value the swap expects.
+        let is_expected =
+            |load: &Access| is_near(load) && !load.is_in_frame && reaches_accumulator(&unit.ops[load.op..index]);
+        let has_no_line = |load: &Access| is_near(load) && !load.is_in_frame && (line == 0 || load.source.line == 0);
+        let unplaced = || accesses.iter().rposition(has_no_line).filter(|_| accesses.len() == count);
+        if let Some(seed) = accesses.iter().rposition(is_expected).or_else(unplaced) {
             accesses.remove(seed);
         }
     }
+}
+
+/// Whether what the first instruction loads is moved on, unchanged, to `rax`.
+fn reaches_accumulator(ops: &[Op]) -> bool {
+    use Mnemonic::*;
+    let mut holders: Vec<Register> = Vec::new();
+    for (index, Op { instruction, .. }) in ops.iter().enumerate() {
+        let is_move = matches!(instruction.mnemonic(), Mov | Movzx | Movd | Movq | Movss | Movsd | Movaps | Movapd)
+            || matches!(instruction.mnemonic(), Vmovd | Vmovq | Vmovss | Vmovsd | Vmovaps | Vmovapd);
+        let has_value = is_move && (index == 0 || holders.contains(&instruction.op1_register().full_register()));
+        let target = instruction.op0_register().full_register();
+        holders.retain(|&holder| holder != target || matches!(instruction.mnemonic(), Cmp | Test));
+        holders.extend(Some(target).filter(|&target| has_value && target != Register::None));
+    }
+    holders.contains(&Register::RAX)
 }

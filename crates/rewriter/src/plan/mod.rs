@@ -79,6 +79,8 @@ pub struct Plan {
     pub leaving: FxHashMap<(usize, Edge), Vec<Probe>>,
     /// For each block of an innermost loop, the loop's header.
     pub headers: FxHashMap<usize, usize>,
+    /// The first site by line, column, and whether it writes and is atomic.
+    expressions: FxHashMap<(u64, u32, bool, bool), SiteId>,
 }
 
 impl Plan {
@@ -98,11 +100,22 @@ impl Plan {
             summaries::summarise(unit, body, &mut accesses, &mut plan);
         }
         for access in accesses.iter().filter(|access| !access.is_planned) {
-            let probe = Probe::Check { site: sites::add(access.site), address: access.address };
+            let probe = Probe::Check { site: plan.add_site(access), address: access.address };
             plan.before.push((cheapest_place(unit, access), probe));
         }
         plan.sort();
         plan
+    }
+
+    fn add_site(&mut self, access: &Access) -> SiteId {
+        let Access { site, source, .. } = *access;
+        if source.line == 0 {
+            return sites::add(site);
+        }
+        let expression = (source.line, source.column, site.writes, site.is_atomic);
+        let id = sites::add_like(site, self.expressions.get(&expression).copied());
+        self.expressions.entry(expression).or_insert(id);
+        id
     }
 
     fn sort(&mut self) {

@@ -8,7 +8,6 @@ use crate::code::loops::Loop;
 use crate::code::op::Flow;
 use crate::code::registers::{RSP, RegSet, bit};
 use crate::code::unit::{Edge, Unit};
-use crate::sites;
 
 /// With more, there might be no register left to compute with.
 const MOST_REGISTERS: u32 = 6;
@@ -46,7 +45,7 @@ pub fn summarise(unit: &mut Unit, body: &Loop, accesses: &mut [Access], plan: &m
     let mut needed: RegSet = 0;
     for &(index, position, first) in &turn.addresses {
         let Some(Summary { first, stride, ends }) = summary(body, &turn, &exits, position, first) else { continue };
-        let site = sites::add(accesses[index].site);
+        let site = plan.add_site(&accesses[index]);
         accesses[index].is_planned = true;
         let entering = plan.entering.entry(body.header()).or_default();
         if stride == Linear::default() {

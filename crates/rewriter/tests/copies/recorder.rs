@@ -43,7 +43,7 @@ impl Host for Recorder {
     }
 
     fn source(&self, _instruction: usize) -> Source {
-        Source { line: 1, atomicity: ATOMICITY.get() }
+        Source { line: 1, column: 0, atomicity: ATOMICITY.get() }
     }
 
     fn drain(&self) {

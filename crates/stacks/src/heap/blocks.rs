@@ -5,7 +5,7 @@
 //! level, so that a short search at each level finds the block around any address.
 
 use std::ptr::null_mut;
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::sync::atomic::{AtomicPtr, AtomicU64, AtomicUsize};
 
 use super::paths::{PATH_BITS, PathId};
@@ -69,14 +69,8 @@ fn grow<T>(link: &AtomicPtr<T>) -> *mut T {
     if NODES.fetch_update(Relaxed, Relaxed, |nodes| (nodes < MOST_NODES).then_some(nodes + 1)).is_err() {
         return null_mut();
     }
-    let (protection, flags) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
-    // SAFETY: a new mapping disturbs no other memory, and nobody has seen the one that is removed.
-    unsafe {
-        let new = libc::mmap(null_mut(), size_of::<T>(), protection, flags | libc::MAP_NORESERVE, -1, 0);
-        if new != libc::MAP_FAILED && link.compare_exchange(null_mut(), new.cast(), AcqRel, Acquire).is_err() {
-            libc::munmap(new, size_of::<T>());
-        }
-    }
+    // SAFETY: zeros are a valid node.
+    unsafe { super::fill_link(link) };
     link.load(Acquire)
 }
 

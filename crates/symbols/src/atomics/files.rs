@@ -84,7 +84,7 @@ impl Files {
         self.files[file as usize].origin
     }
 
-    pub fn line_key(&self, Place { file, line }: Place) -> u64 {
+    pub fn line_key(&self, Place { file, line, .. }: Place) -> u64 {
         if line == 0 { 0 } else { (self.files[file as usize].key << 24 | 1 << 63) ^ u64::from(line) }
     }
 

@@ -28,8 +28,9 @@ const MOST_ROWS: usize = 1 << 20;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct SourceLine {
-    /// Equal for instructions of the same source line; 0 if there is no line information.
+    /// Equal for instructions of the same source line, inlined at the same lines; 0 if there is no line information.
     pub line: u64,
+    pub column: u32,
     pub atomicity: Atomicity,
 }
 
@@ -81,7 +82,9 @@ impl Reader {
             of_passed.fold(found, |found, other| found | other.without_relaxation())
         });
         let atomicity = evidence.map_or(Atomicity::Unknown, Evidence::atomicity);
-        Some(SourceLine { line: self.files.line_key(place), atomicity })
+        let callers = unit.frames(address, place).skip(1).take_while(|_| place.line != 0);
+        let mix = |key: u64, (caller, _)| key.wrapping_mul(0x9e37_79b9_7f4a_7c15) ^ self.files.line_key(caller);
+        Some(SourceLine { line: callers.fold(self.files.line_key(place), mix), column: place.column, atomicity })
     }
 }
 

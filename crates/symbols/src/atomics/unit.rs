@@ -20,6 +20,7 @@ const LONGEST_CHAIN: usize = 8;
 pub struct Place {
     pub file: FileId,
     pub line: u32,
+    pub column: u32,
 }
 
 #[derive(Default)]
@@ -78,8 +79,8 @@ impl Unit {
         frames.map(|(place, scope)| (place, scope.map_or(Role::Other, |scope| scope.role)))
     }
 
-    fn place(&self, file: u64, line: u64) -> Option<Place> {
-        Some(Place { file: *self.files.get(file as usize)?, line: line.try_into().ok()? })
+    fn place(&self, file: u64, line: u64, column: u64) -> Option<Place> {
+        Some(Place { file: *self.files.get(file as usize)?, line: line.try_into().ok()?, column: column as u32 })
     }
 
     fn read_rows(&mut self, unit: UnitRef<Slice>) {
@@ -87,7 +88,8 @@ impl Unit {
         let mut sequences: Vec<Vec<(u64, Option<Place>)>> = Vec::new();
         let mut sequence = Vec::new();
         while let Ok(Some((_, row))) = rows.next_row() {
-            let place = self.place(row.file_index(), row.line().map_or(0, u64::from));
+            let column = if let gimli::ColumnType::Column(column) = row.column() { column.get() } else { 0 };
+            let place = self.place(row.file_index(), row.line().map_or(0, u64::from), column);
             sequence.push((row.address(), place.filter(|_| !row.end_sequence())));
             if row.end_sequence() {
                 // What has no instruction at the end of a function says nothing of the next one.
@@ -135,7 +137,7 @@ impl Unit {
 
     fn call(&self, entry: &DebuggingInformationEntry<Slice>) -> Option<Place> {
         let AttributeValue::FileIndex(file) = entry.attr_value(gimli::DW_AT_call_file)? else { return None };
-        self.place(file, entry.attr(gimli::DW_AT_call_line)?.udata_value()?)
+        self.place(file, entry.attr(gimli::DW_AT_call_line)?.udata_value()?, 0)
     }
 }
 

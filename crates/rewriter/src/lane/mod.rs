@@ -1,10 +1,13 @@
 //! A thread's memory, which copies reach through the GS register.
 
+pub(crate) mod shortcuts;
+
 use std::mem::offset_of;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicIsize, AtomicU32, AtomicUsize};
 use std::{io, ptr, slice};
 
+pub use self::shortcuts::{Shape, Shortcut};
 use crate::SiteId;
 
 pub const MOST_SITES: u32 = 1 << 21;
@@ -40,6 +43,8 @@ struct Header {
     log_limit: AtomicUsize,
     path: AtomicU32,
     thread_locals: AtomicBool,
+    has_shortcuts: AtomicBool,
+    shortcut_spills: [usize; 2],
     target: AtomicUsize,
     new_stride: usize,
     flags: usize,
@@ -64,8 +69,11 @@ pub(crate) mod slot {
     pub const SPILLS: i32 = offset_of!(Header, spills) as i32;
     /// The indices of a gather or a scatter.
     pub const VECTOR: i32 = offset_of!(Header, vector) as i32;
-    pub const LOG: i32 = 256;
+    pub const HAS_SHORTCUTS: i32 = offset_of!(Header, has_shortcuts) as i32;
+    pub const SHORTCUT_SPILLS: i32 = offset_of!(Header, shortcut_spills) as i32;
+    pub const LOG: i32 = 320;
     pub const RUNS: i32 = LOG + (super::LOG_RECORDS * size_of::<OpenRun>()) as i32;
+    pub const SHORTCUTS: i32 = RUNS + (super::MOST_SITES as usize * size_of::<OpenRun>()) as i32;
 
     pub fn next(site: SiteId) -> i32 {
         RUNS + (site as usize * size_of::<OpenRun>()) as i32
@@ -81,7 +89,7 @@ const LOG_RECORDS: usize = 1024;
 const GUARD_BYTES: usize = 1 << 16;
 /// The host's stack lies just below the base.
 pub(crate) const STACK_BYTES: usize = 4 << 20;
-const MAPPED_BYTES: usize = GUARD_BYTES + STACK_BYTES + slot::RUNS as usize + MOST_SITES as usize * size_of::<Run>();
+const MAPPED_BYTES: usize = GUARD_BYTES + STACK_BYTES + slot::SHORTCUTS as usize + shortcuts::TABLE_BYTES;
 
 /// Each active site has an open run. An access that does not continue it moves it to the log, and opens another.
 pub struct Lane {
