@@ -43,6 +43,9 @@ impl Comb {
         if span == run.stride || run.stride == 0 {
             return Some(Self { first: run.first, width, stride: 0, count: 1 });
         }
+        if run.stride == width as isize && (span as usize) < LONGEST_RUN {
+            return (span > 0).then_some(Self { first: run.first, width: span as usize, stride: 0, count: 1 });
+        }
         let (length, stride) = (span.unsigned_abs(), run.stride.unsigned_abs());
         if length < stride || length > LONGEST_RUN || (span < 0) != (run.stride < 0) {
             return None;
@@ -112,13 +115,13 @@ impl Batch {
         }
     }
 
-    /// For one access that continued no run. If its page is a patchwork by now, the next ones there take a shortcut.
+    /// For a few bytes that continued no run. If its page is a patchwork by now, the next ones there take a shortcut.
     ///
     /// # Safety
     /// The lane is the calling thread's. Before that runs a copy again, [`Self::recall`] comes.
     #[inline(always)]
-    pub unsafe fn add_stray(&mut self, origin: Origin, site: &Site, address: usize, lane: &Lane) {
-        let (page, offset, width) = (address >> PAGE_BITS, address % PAGE, usize::from(site.width));
+    pub unsafe fn add_stray(&mut self, origin: Origin, site: &Site, address: usize, width: usize, lane: &Lane) {
+        let (page, offset) = (address >> PAGE_BITS, address % PAGE);
         if offset + width > PAGE {
             return self.add_large(origin, Comb::solid(address..address + width));
         }
@@ -206,18 +209,14 @@ impl Batch {
     #[inline(always)]
     fn place(&self, origin: Origin, page: usize) -> usize {
         let mask = self.entries.len() - 1;
-        // An origin's pages stay neighbours, so an array's entries never collide with each other.
-        let mut index = page.wrapping_add(((origin.site ^ origin.path).wrapping_mul(0x9e37_79b9) >> 8) as usize);
-        let mut step = 0;
+        let key = page ^ (origin.site as usize) << 40 ^ (origin.path as usize) << 12;
+        let mut index = key.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> mask.leading_zeros();
         loop {
-            let entry = &self.entries[index & mask];
+            let entry = &self.entries[index];
             if entry.page == page && entry.origin == origin || entry.page == 0 {
-                return index & mask;
+                return index;
             }
-            if step == 0 {
-                step = (index ^ page << 20).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 40 | 1;
-            }
-            index = index.wrapping_add(step);
+            index = (index + 1) & mask;
         }
     }
 

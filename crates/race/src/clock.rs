@@ -64,6 +64,8 @@ pub struct View<'a> {
     pub slot: Slot,
     /// From this tick on, the slot has been its own. Earlier work in the slot is ordered only if the clock says so.
     pub since: Tick,
+    /// Nobody can tell its ticks from this one up to `since` apart: they were chunks between which it told nothing.
+    pub quiet_since: Tick,
 }
 
 impl View<'_> {

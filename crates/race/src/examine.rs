@@ -17,6 +17,8 @@ use crate::thread::{self, Turn};
 const BATCH_BYTES: usize = 8 << 20;
 const BYTES_PER_ENTRY: usize = 160;
 const SMALLEST_BATCH: usize = 512;
+/// Longer runs are cheap enough for each of their accesses.
+const LONGEST_STRAY: usize = 64;
 /// So much freed memory may wait for a thread's next examination.
 const WITHHELD_BYTES: usize = 256 << 10;
 const WITHHELD_BLOCKS: usize = 256;
@@ -108,23 +110,27 @@ impl Turn<'_> {
         let (is_watched, unshared, lane) = (self.is_watched(), self.unshared(), &self.thread.lane);
         let pending = &mut self.state.pending;
         // A shortcut would not leave out what is unshared in its page.
-        let near_unshared = unshared.clone().map(|own| own.start & !(PAGE - 1)..own.end.next_multiple_of(PAGE));
+        let around = |own: &Range<usize>| own.start & !(PAGE - 1)..own.end.next_multiple_of(PAGE);
+        let (near_stack, has_data) = (around(&unshared[0]), unshared[1..].iter().any(|own| !own.is_empty()));
         for run in runs {
             if run.first == 0 {
                 pending.active.push(run.site);
                 continue;
             }
-            let is_near = near_unshared.iter().any(|range| lies_in(range, run.first));
+            let is_near = lies_in(&near_stack, run.first)
+                || has_data && unshared[1..].iter().any(|own| lies_in(&around(own), run.first));
             if !is_watched || is_near && unshared.iter().any(|range| lies_in(range, run.first)) {
                 continue;
             }
             let site = rewriter::site(run.site);
             let origin = Origin { path: run.path, site: site.expression };
-            if takes_shortcuts && !is_near && run.next.wrapping_sub(run.first) as isize == run.stride {
-                // SAFETY: it is the thread's own turn, which ends with `keep_batch_small`.
-                unsafe { pending.batch.add_stray(origin, &site, run.first, lane) };
-            } else if let Some(comb) = Comb::of(run, site.width.into()) {
-                pending.batch.add(origin, comb);
+            match Comb::of(run, site.width.into()) {
+                Some(Comb { first, width: width @ ..=LONGEST_STRAY, count: 1, .. }) if takes_shortcuts && !is_near => {
+                    // SAFETY: it is the thread's own turn, which ends with `keep_batch_small`.
+                    unsafe { pending.batch.add_stray(origin, &site, first, width, lane) }
+                }
+                Some(comb) => pending.batch.add(origin, comb),
+                None => {}
             }
         }
     }

@@ -76,7 +76,7 @@ impl Page {
             Self::Cells(cells) => return cells.record(&bytes, visit),
         };
         let (mut kept, mut own, mut is_known, has_room) = (0, None, false, marks.len() < FEW_MARKS);
-        let all = marks.as_mut_slice();
+        let (all, mut earlier_chunks) = (marks.as_mut_slice(), None);
         for index in 0..all.len() {
             let mark = &all[index];
             if mark.who == who {
@@ -92,6 +92,13 @@ impl Page {
             } else if who.is_as_strong_as(mark.who) && bytes.covers(&mark.bytes) {
                 // Whatever would race with the old mark now races with the new one.
                 continue;
+            }
+            if all[index].who.is_earlier_chunk_of(who, &visit.view) {
+                if let Some(Ok([first, later])) = earlier_chunks.map(|first| all.get_disjoint_mut([first, index])) {
+                    first.bytes.unite(&later.bytes);
+                    continue;
+                }
+                earlier_chunks = Some(kept);
             }
             if kept != index {
                 all.swap(kept, index);
@@ -113,7 +120,7 @@ impl Page {
         let Self::Marks(marks) = std::mem::take(self) else { return };
         let mut cells = Cells::new(new.bytes.shift());
         for Mark { who, bytes } in marks {
-            let view = View { clock: &Clock::default(), slot: who.slot(), since: 0 };
+            let view = View { clock: &Clock::default(), slot: who.slot(), since: 0, quiet_since: 0 };
             cells.record(&bytes, &mut Visit { who, view, tell: &mut |_| {} });
         }
         cells.record(&new.bytes, &mut Visit { who: new.who, view, tell: &mut |_| {} });

@@ -129,6 +129,12 @@ impl Who {
     }
 
     #[inline(always)]
+    pub fn is_earlier_chunk_of(self, other: Self, view: &View) -> bool {
+        (view.quiet_since..view.since).contains(&self.tick())
+            && (self.slot(), self.site, self.path) == (other.slot(), other.site, other.path)
+    }
+
+    #[inline(always)]
     pub fn precedes(self, view: &View) -> bool {
         view.follows(self.slot(), self.tick())
     }

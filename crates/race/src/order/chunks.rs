@@ -2,6 +2,7 @@
 
 use record::races::{Doubt, Unit};
 
+use crate::clock::Tick;
 use crate::report::{self, Clash};
 use crate::thread::Turn;
 
@@ -51,6 +52,9 @@ impl Turn<'_> {
         let strand = &mut self.work.strand;
         if is_first || strand.keeps_identity {
             strand.clock.raise(strand.slot, before);
+        }
+        if is_first || strand.quiet_since == Tick::MAX {
+            strand.quiet_since = since;
         }
         (strand.since, strand.unit) = (since, unit);
     }

@@ -36,6 +36,7 @@ pub struct Strand {
     clock: Clock,
     pub slot: Slot,
     since: Tick,
+    quiet_since: Tick,
     pub unit: Unit,
     /// Nothing runs beside it but other roots and their work.
     is_serial: bool,
@@ -88,6 +89,7 @@ impl Strand {
             clock,
             slot,
             since: 0,
+            quiet_since: Tick::MAX,
             unit,
             is_serial: false,
             top,
@@ -115,7 +117,7 @@ impl Strand {
 
     #[inline(always)]
     pub fn view(&self) -> View<'_> {
-        View { clock: &self.clock, slot: self.slot, since: self.since }
+        View { clock: &self.clock, slot: self.slot, since: self.since, quiet_since: self.quiet_since }
     }
 
     /// Chunks on one thread share its private variables and buffers, and are in order there.
@@ -191,7 +193,7 @@ impl Turn<'_> {
         self.advance();
         let floor = self.at.map_or(self.thread.stack.start, |at| at.sp.wrapping_sub(RED_ZONE));
         let work = &mut self.state.work;
-        work.strand.has_released = true;
+        (work.strand.has_released, work.strand.quiet_since) = (true, Tick::MAX);
         // A coroutine has a stack of its own.
         if self.thread.stack.contains(&floor) {
             (work.strand.floor, work.low_water) = (floor, work.low_water.min(floor));

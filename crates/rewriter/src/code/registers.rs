@@ -7,6 +7,8 @@ pub type Reg = u8;
 pub type RegSet = u32;
 
 pub const RAX: Reg = 0;
+pub const RCX: Reg = 1;
+pub const RDX: Reg = 2;
 pub const RSP: Reg = 4;
 pub const RBP: Reg = 5;
 pub const RSI: Reg = 6;

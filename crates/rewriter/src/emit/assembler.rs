@@ -32,10 +32,20 @@ impl Memory {
 #[derive(Clone, Copy)]
 pub enum Operation {
     Add = 0x03,
+    Subtract = 0x2b,
     Compare = 0x3b,
     Store = 0x89,
     Load = 0x8b,
     LoadAddress = 0x8d,
+}
+
+/// Operations on a 64-bit register and a constant.
+#[derive(Clone, Copy)]
+pub enum Immediate {
+    Add = 0,
+    Or = 1,
+    And = 4,
+    Compare = 7,
 }
 
 /// The opcodes of branches with 32 bits of displacement.
@@ -47,8 +57,11 @@ pub enum Branch {
     If(u8),
 }
 
+pub const IF_BELOW: Branch = Branch::If(2);
 pub const IF_EQUAL: Branch = Branch::If(4);
 pub const IF_UNEQUAL: Branch = Branch::If(5);
+pub const IF_NOT_ABOVE: Branch = Branch::If(6);
+pub const IF_ABOVE: Branch = Branch::If(7);
 
 pub struct Assembler {
     start: usize,
@@ -221,6 +234,21 @@ impl Assembler {
         self.raw(&[0x48 | field >> 3 << 2 | other >> 3]);
         self.raw(opcode);
         self.raw(&[0xc0 | (field & 7) << 3 | other & 7]);
+    }
+
+    pub fn immediate(&mut self, operation: Immediate, register: Reg, value: i32) {
+        self.with_registers(&[0x81], operation as u8, register);
+        self.word(value);
+    }
+
+    pub fn shift_left(&mut self, register: Reg, bits: u32) {
+        self.with_registers(&[0xc1], 4, register);
+        self.raw(&[bits as u8]);
+    }
+
+    pub fn shift_right(&mut self, register: Reg, bits: u32) {
+        self.with_registers(&[0xc1], 5, register);
+        self.raw(&[bits as u8]);
     }
 
     pub fn set(&mut self, register: Reg, value: i64) {

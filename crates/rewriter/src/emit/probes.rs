@@ -1,7 +1,7 @@
 //! Writes the code that logs accesses and tells the host.
 
-use super::Emitter;
-use super::assembler::{Branch, IF_UNEQUAL, Label, Memory, Operation};
+use super::assembler::{Branch, IF_BELOW, IF_NOT_ABOVE, IF_UNEQUAL, Immediate, Label, Memory, Operation};
+use super::{Emitter, shortcuts};
 use crate::SiteId;
 use crate::code::linear::Linear;
 use crate::code::registers::{FLAGS, RSP, Reg, RegSet, bit};
@@ -18,8 +18,8 @@ pub struct Miss {
     routine: Routine,
     site: SiteId,
     stride: Option<Stride>,
-    /// The register with an address that may be scattered.
-    scattered: Option<Reg>,
+    /// The register with the address, if it is worth trying to do without the routine.
+    address: Option<Reg>,
 }
 
 #[derive(Clone, Copy)]
@@ -55,8 +55,15 @@ impl Emitter<'_> {
                 let is_in_frame = address.registers() == bit(RSP);
                 self.check(site, register, address.as_constant().is_none(), !is_in_frame);
             }
-            Probe::Open { site, first, stride } => self.open(site, &first, &stride, live),
-            Probe::Extend { site, next: address } | Probe::Remember { site, address } => {
+            Probe::Open { site, first, stride, is_dense } => self.open(site, &first, &stride, is_dense, live),
+            Probe::Extend { site, next, is_dense: true } => {
+                let (register, covered) = (self.compute(&next, live, 0), self.code.label());
+                self.code.operate(Operation::Compare, register, Memory::lane(slot::next(site)));
+                self.code.branch(IF_NOT_ABOVE, covered);
+                self.code.operate(Operation::Store, register, Memory::lane(slot::next(site)));
+                self.code.place(covered);
+            }
+            Probe::Extend { site, next: address, .. } | Probe::Remember { site, address } => {
                 let register = self.compute(&address, live, 0);
                 self.code.operate(Operation::Store, register, Memory::lane(slot::next(site)));
             }
@@ -89,11 +96,11 @@ impl Emitter<'_> {
             routine,
             site,
             stride: None,
-            scattered: (may_move && may_scatter).then_some(address),
+            address: (may_move && may_scatter).then_some(address),
         });
     }
 
-    fn open(&mut self, site: SiteId, first: &Linear, stride: &Linear, live: RegSet) {
+    fn open(&mut self, site: SiteId, first: &Linear, stride: &Linear, is_dense: bool, live: RegSet) {
         let (start, back) = (self.code.label(), self.code.label());
         let address = self.compute(first, live, stride.registers());
         let stride = match stride.as_constant().and_then(|stride| i32::try_from(stride).ok()) {
@@ -108,14 +115,48 @@ impl Emitter<'_> {
         }
         self.code.place(back);
         let (original, routine) = (self.code.original(), Routine::Open(address));
-        self.misses.push(Miss { start, back, original, routine, site, stride: Some(stride), scattered: None });
+        self.misses.push(Miss {
+            start,
+            back,
+            original,
+            routine,
+            site,
+            stride: Some(stride),
+            address: is_dense.then_some(address),
+        });
+    }
+
+    /// Goes back if the open run has no gaps, and holds so many bytes at the address.
+    fn skip_if_covered(&mut self, miss: &Miss, address: Reg, bytes: i32) {
+        let (code, beyond) = (&mut self.code, Memory::at(address, bytes));
+        let outside = code.label();
+        code.with_memory(true, 0x81, Immediate::Compare as u8, Memory::lane(slot::stride(miss.site)));
+        code.word(crate::site(miss.site).width.into());
+        code.branch(IF_UNEQUAL, outside);
+        code.operate(Operation::Compare, address, Memory::lane(slot::first(miss.site)));
+        code.branch(IF_BELOW, outside);
+        code.operate(Operation::LoadAddress, address, beyond);
+        code.operate(Operation::Compare, address, Memory::lane(slot::next(miss.site)));
+        code.operate(Operation::LoadAddress, address, Memory::at(address, -bytes));
+        code.branch(IF_NOT_ABOVE, miss.back);
+        code.place(outside);
     }
 
     pub(super) fn write_misses(&mut self) {
         for miss in std::mem::take(&mut self.misses) {
             self.code.stand_for(miss.original);
             self.code.place(miss.start);
-            miss.scattered.inspect(|&address| self.try_shortcut(&crate::site(miss.site), address, miss.back));
+            match (miss.address, miss.stride) {
+                (Some(address), None) => {
+                    self.skip_if_covered(&miss, address, crate::site(miss.site).width.into());
+                    shortcuts::for_access(&mut self.code, miss.site, address, miss.back);
+                }
+                (Some(address), Some(_)) => {
+                    self.skip_if_covered(&miss, address, 0);
+                    shortcuts::for_run(&mut self.code, miss.site, address, miss.back);
+                }
+                (None, _) => {}
+            }
             match miss.stride {
                 Some(Stride::Constant(stride)) => {
                     self.code.with_memory(true, 0xc7, 0, Memory::lane(slot::NEW_STRIDE));
@@ -157,6 +198,7 @@ impl Emitter<'_> {
 
 fn changes_flags(probe: &Probe) -> bool {
     match probe {
+        Probe::Extend { is_dense: true, .. } => true,
         Probe::Extend { next: sum, .. } | Probe::Remember { address: sum, .. } => {
             as_operand(sum).is_none() && sum.as_constant().is_none()
         }

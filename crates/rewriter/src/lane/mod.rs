@@ -44,7 +44,7 @@ struct Header {
     path: AtomicU32,
     thread_locals: AtomicBool,
     has_shortcuts: AtomicBool,
-    shortcut_spills: [usize; 2],
+    shortcut_spills: [usize; 3],
     target: AtomicUsize,
     new_stride: usize,
     flags: usize,
@@ -77,6 +77,18 @@ pub(crate) mod slot {
 
     pub fn next(site: SiteId) -> i32 {
         RUNS + (site as usize * size_of::<OpenRun>()) as i32
+    }
+
+    pub fn first(site: SiteId) -> i32 {
+        next(site) + offset_of!(OpenRun, first) as i32
+    }
+
+    pub fn path(site: SiteId) -> i32 {
+        next(site) + offset_of!(OpenRun, path) as i32
+    }
+
+    pub fn version(site: SiteId) -> i32 {
+        next(site) + offset_of!(OpenRun, version) as i32
     }
 
     pub fn stride(site: SiteId) -> i32 {

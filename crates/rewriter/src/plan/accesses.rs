@@ -153,8 +153,8 @@ impl Finder<'_> {
             let writes = operand == 0 && instruction.rflags_written() == 0;
             let site = sites::add(Site { writes, ..site_of(op) });
             let stride = Linear::constant(instruction.memory_size().size() as i64);
-            self.plan.before.push((index, Probe::Open { site, first: pointer, stride }));
-            self.plan.after.push((index, Probe::Extend { site, next: pointer }));
+            self.plan.before.push((index, Probe::Open { site, first: pointer, stride, is_dense: false }));
+            self.plan.after.push((index, Probe::Extend { site, next: pointer, is_dense: false }));
         }
     }
 

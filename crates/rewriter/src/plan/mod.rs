@@ -32,11 +32,14 @@ pub enum Probe {
         site: SiteId,
         first: Linear,
         stride: Linear,
+        /// The run has no gaps, so a loop may begin anywhere within it.
+        is_dense: bool,
     },
     /// Adds all accesses before `next` to the run that has been opened.
     Extend {
         site: SiteId,
         next: Linear,
+        is_dense: bool,
     },
     /// Logs the active elements, or all at once if there is a site for that.
     Elements {

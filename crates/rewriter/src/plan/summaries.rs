@@ -52,10 +52,11 @@ pub fn summarise(unit: &mut Unit, body: &Loop, accesses: &mut [Access], plan: &m
             entering.push(Probe::Check { site, address: first });
             continue;
         }
-        entering.push(Probe::Open { site, first, stride });
+        let is_dense = stride == Linear::constant(accesses[index].site.width.into());
+        entering.push(Probe::Open { site, first, stride, is_dense });
         for (&(from, edge), next) in exits.iter().zip(ends) {
             needed |= next.registers();
-            plan.leaving.entry((body.blocks[from], edge)).or_default().push(Probe::Extend { site, next });
+            plan.leaving.entry((body.blocks[from], edge)).or_default().push(Probe::Extend { site, next, is_dense });
         }
     }
     // The program may be done with a register before the exit is.
