@@ -2,8 +2,8 @@
  * ranks: 2
  * command: races
  * expect: error
- * cause: The buffers of a send, a receive, a persistent receive, a reduction and a get are used before they complete.
- * code: buffer-race buffer-race buffer-race buffer-race buffer-race
+ * cause: Buffers are used or freed before their send, receive, persistent receive, reduction or get is complete.
+ * code: buffer-race buffer-race buffer-race buffer-race buffer-race buffer-race
  * says: `count` is written while MPI_Isend may still read it
  */
 #include <mpi.h>
@@ -44,6 +44,13 @@ int main(int argc, char **argv) {
 
     MPI_Iallreduce(&count, &sum, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD, &request); /* CITE */
     sum = 0;                                                                     /* CITE */
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+
+    MPI_Isend(cells, 100, MPI_INT, peer, 3, MPI_COMM_WORLD, &request); /* CITE */
+    free(cells);                                                       /* CITE */
+    cells = malloc(100 * sizeof *cells);
+    cells[50] = 1; /* SPARE */
+    MPI_Recv(calloc(100, sizeof *cells), 100, MPI_INT, peer, 3, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
     MPI_Wait(&request, MPI_STATUS_IGNORE);
 
     MPI_Win_create(shown, sizeof shown, sizeof(int), MPI_INFO_NULL, MPI_COMM_WORLD, &window);

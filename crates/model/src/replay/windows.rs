@@ -110,7 +110,10 @@ impl Touch {
         match (own.effect, remote.effect) {
             (Effect::Read, Effect::Accumulate { .. }) => None,
             _ if knowledge.polling == Polling::Likely && !has_outlasted_meeting => None,
-            effects => Some(effects == (Effect::Write, Effect::Write) && knowledge.polling == Polling::None),
+            (Effect::Write, Effect::Write) if remote.epoch == Epoch::ExclusiveLock => {
+                Some(knowledge.polling == Polling::None)
+            }
+            _ => Some(false),
         }
     }
 

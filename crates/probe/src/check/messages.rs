@@ -72,6 +72,11 @@ impl Checker {
             if call.has(Name::Partitions) {
                 // The program fills and reads a partitioned buffer while it is in flight.
                 self.log.unlogged(call.site);
+                if self.watch.is_some() {
+                    let role = if peer == Name::Source { Role::Written } else { Role::Read };
+                    self.add_data(call, &mut plan, buffer, &data, role);
+                    plan.partition = plan.regions.pop();
+                }
                 continue;
             }
             let signature = data.signature();

@@ -31,6 +31,8 @@ pub struct Plan {
     /// The operations that it begins: at most a send and a receive.
     pub steps: Vec<Prepared>,
     pub regions: Vec<Rc<Region>>,
+    /// Under `races`, the first partition of a partitioned transfer.
+    pub partition: Option<Rc<Region>>,
     /// MPI keeps the regions although the call has no request.
     pub lingers: bool,
     /// A one-sided operation's step, but for its epoch.

@@ -96,6 +96,9 @@ pub fn end_block(start: usize, give_back: Option<unsafe extern "C" fn(usize)>) {
 fn end(call: &Call, block: Range<usize>, give_back: Option<unsafe extern "C" fn(usize)>) {
     let hand_in = |turn: &mut thread::Turn| {
         locks::forget(block.clone());
+        if crate::mpi::holds_memory() && call.is_from_copy() {
+            turn.compare_free_with_mpi(block.clone());
+        }
         if turn.is_alone() {
             return end_block(block.start, give_back);
         }

@@ -98,21 +98,26 @@ impl Loan {
     }
 }
 
+pub struct Conflict {
+    pub flight: u32,
+    pub operation: Origin,
+    pub address: i64,
+}
+
 /// Keeps the table as it is, from the first access that comes near a loan.
 #[derive(Default)]
 pub struct Search(Option<RwLockReadGuard<'static, Table>>);
 
 impl Search {
-    /// The operation with which an access conflicts, and at which byte.
     #[inline(always)]
-    pub fn conflict(&mut self, origin: Origin, access: Blocks) -> Option<(Origin, i64)> {
+    pub fn conflict(&mut self, origin: Origin, access: Blocks) -> Option<Conflict> {
         let mut counters = counters(access.start, access.end());
         let is_near = counters.len() > PAGES_FILTERED || counters.any(|counter| counter.load(Relaxed) != 0);
         if is_near { self.look_up(origin, &access) } else { None }
     }
 
     #[inline(never)]
-    fn look_up(&mut self, origin: Origin, access: &Blocks) -> Option<(Origin, i64)> {
+    fn look_up(&mut self, origin: Origin, access: &Blocks) -> Option<Conflict> {
         let table = self.0.get_or_insert_with(|| TABLE.read().unwrap_or_else(PoisonError::into_inner));
         let writes = super::writes(origin);
         let wide_load = origin.instruction().filter(|site| !writes && site.width > WIDEST_SCALAR);
@@ -123,8 +128,10 @@ impl Search {
             let earliest = access.start.saturating_sub(2_i64.saturating_pow(length + 1));
             table.sorted.range((length, earliest, 0)..(length, access.end(), 0)).rev().take(MOST_COMPARED)
         });
-        near.filter_map(|&(.., flight)| table.by_flight[flight as usize].as_ref())
-            .filter(|loan| loan.end > access.start && (writes || loan.operation.kind() == AccessKind::MpiWrite))
-            .find_map(|loan| Some((loan.operation, loan.shared_byte(access, vector)?)))
+        near.filter_map(|&(.., flight)| Some((flight, table.by_flight[flight as usize].as_ref()?)))
+            .filter(|(_, loan)| loan.end > access.start && (writes || loan.operation.kind() == AccessKind::MpiWrite))
+            .find_map(|(flight, loan)| {
+                Some(Conflict { flight, operation: loan.operation, address: loan.shared_byte(access, vector)? })
+            })
     }
 }

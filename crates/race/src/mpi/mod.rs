@@ -7,6 +7,7 @@ mod loans;
 mod windows;
 
 use std::ops::Range;
+use std::sync::atomic::Ordering::Relaxed;
 
 use record::blocks::Blocks;
 use record::races::AccessKind;
@@ -181,28 +182,46 @@ impl Turn<'_> {
         self.compare_with_mpi(blocks_of(Comb::solid(range)).map(|blocks| (origin, blocks)).into_iter());
     }
 
+    /// The operations lose their buffers in the block, or else its next user would be blamed too.
+    #[inline(never)]
+    pub fn compare_free_with_mpi(&mut self, block: Range<usize>) {
+        let (origin, Some(blocks)) = (Origin::of_call(self.path(), AccessKind::Free), blocks_of(Comb::solid(block)))
+        else {
+            return;
+        };
+        let next = || loans::Search::default().conflict(origin, blocks);
+        while let Some(conflict) = next() {
+            loans::remove(conflict.flight);
+            self.tell_mpi_clash(self.clash_with_mpi(origin, &conflict));
+        }
+    }
+
     #[inline(always)]
     fn compare_with_mpi(&mut self, accesses: impl Iterator<Item = (Origin, Blocks)>) {
-        if self.thread.is_excused.load(std::sync::atomic::Ordering::Relaxed) {
+        if self.thread.is_excused.load(Relaxed) {
             return;
         }
         let (mut search, mut notes, mut clashes) = (loans::Search::default(), windows::Notes::new(), Vec::new());
         for (origin, blocks) in accesses {
             notes.add(origin, blocks);
-            if let Some((operation, address)) = search.conflict(origin, blocks) {
-                let who = |origin| Who::new(self.work.strand.slot, self.now(), self.work.strand.unit, origin);
-                let clash = Clash { old: who(operation), new: who(origin), address: address as usize, is_array: true };
-                let pair = clash.pair();
-                if !self.calling.told.contains(&pair) && clashes.iter().all(|other: &Clash| other.pair() != pair) {
-                    clashes.push(clash);
-                }
+            let clash = search.conflict(origin, blocks).map(|conflict| self.clash_with_mpi(origin, &conflict));
+            if let Some(clash) = clash.filter(|new| clashes.iter().all(|old: &Clash| old.pair() != new.pair())) {
+                clashes.push(clash);
             }
         }
+        // Telling takes locks, for which the probe's must not wait.
         drop((search, notes));
-        for clash in clashes {
-            if report::race(self, &clash, None) {
-                self.calling.told.insert(clash.pair());
-            }
+        clashes.into_iter().for_each(|clash| self.tell_mpi_clash(clash));
+    }
+
+    fn clash_with_mpi(&self, origin: Origin, conflict: &loans::Conflict) -> Clash {
+        let who = |origin| Who::new(self.work.strand.slot, self.now(), self.work.strand.unit, origin);
+        Clash { old: who(conflict.operation), new: who(origin), address: conflict.address as usize, is_array: true }
+    }
+
+    fn tell_mpi_clash(&mut self, clash: Clash) {
+        if !self.calling.told.contains(&clash.pair()) && report::race(self, &clash, None) {
+            self.calling.told.insert(clash.pair());
         }
     }
 }

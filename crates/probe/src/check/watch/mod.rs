@@ -1,6 +1,7 @@
 //! Under `races`: tells the detector of each call, and of the memory that MPI has.
 
 mod exposures;
+mod partitions;
 
 use record::Wait;
 use record::watcher::{MpiCall, Use, Watcher};
@@ -27,6 +28,7 @@ pub struct Watch {
     /// Where each block that MPI has allocated for the program ends, by its start.
     allocations: FxHashMap<usize, usize>,
     exposures: exposures::Exposures,
+    transfers: partitions::Transfers,
 }
 
 impl Region {
@@ -37,7 +39,14 @@ impl Region {
 
 impl Watch {
     pub fn new(watcher: &'static dyn Watcher) -> Self {
-        Self { watcher, uses: None, flights: 0, allocations: FxHashMap::default(), exposures: Default::default() }
+        Self {
+            watcher,
+            uses: None,
+            flights: 0,
+            allocations: FxHashMap::default(),
+            exposures: Default::default(),
+            transfers: Default::default(),
+        }
     }
 
     fn use_region(&mut self, site: u16, region: &Region, base: usize) {
@@ -176,6 +185,12 @@ impl Hook for Watched<'_, '_> {
         self.with_checker(|_, checker| checker.log_window_accesses(&call, recording));
         self.with_watch(|this, watch| watch.uses = this.uses.take());
         let wait = self.checked.before(recording);
+        self.with_checker(|this, checker| {
+            if this.checked.room.progress.plan.is_some() {
+                checker.lend_partitions(&call, &this.checked.room.progress.handles);
+                checker.memory.place_all(recording);
+            }
+        });
         (self.call.site, self.call.is_nested) = (call.site, self.checked.is_nested);
         self.call.keeps_memory |= call.spec.changes_handles && call.has(Name::Win);
         self.with_watch(|this, watch| {
@@ -208,6 +223,7 @@ impl Hook for Watched<'_, '_> {
             }
         });
         self.checked.after(recording, succeeded);
+        self.with_checker(|_, checker| checker.follow_partitions(&call, succeeded));
         self.with_watch(|this, watch| {
             this.uses = watch.uses.take();
             if succeeded && call.has(Name::Baseptr) {
