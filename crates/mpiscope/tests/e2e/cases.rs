@@ -47,6 +47,7 @@ cases! {
     clean_asks_which_functions_exist
     clean_attached_memory_is_published
     clean_blocks_come_and_go
+    clean_buffers_return_in_unusual_ways
     clean_c_atomics
     clean_collectives_in_different_order
     clean_communicators_come_and_go
@@ -62,11 +63,13 @@ cases! {
     clean_fortran_storage_association
     clean_fortran_workshare_and_tasks
     clean_intercommunicator_roots
+    clean_interior_overlaps_halo_f08
     clean_library_with_its_own_lock
     clean_lock_orders_cannot_meet
     clean_many_messages_outstanding
     clean_memory_of_ended_threads
     clean_memory_seen_as_other_types
+    clean_messages_order_threads
     clean_neighbours_run_ahead
     clean_openmp_atomics_and_locks
     clean_openmp_worker_sends_late
@@ -109,6 +112,7 @@ cases! {
     clean_user_operation_mpif
     clean_waitany_has_one_way_out
     clean_wildcard_has_a_late_sender
+    clean_window_is_used_in_turns
     clean_window_lock_held_long
     collective_in_root_branch
     collective_write_skipped
@@ -175,6 +179,7 @@ cases! {
     race_doacross_waits_too_little
     race_free_against_read
     race_grandchild_outlives_taskwait
+    race_halo_is_read_early
     race_in_exception_handler
     race_in_jump_table_after_longjmp
     race_in_module_scratch
@@ -184,6 +189,8 @@ cases! {
     race_memcpy_against_memset
     race_nowait_then_read
     race_on_another_threads_stack
+    race_partition_is_used_in_flight
+    race_pending_buffers_are_used
     race_reduction_missing
     race_sections_on_one_thread
     race_task_dependence_missing
@@ -191,7 +198,9 @@ cases! {
     race_tasks_on_one_thread
     race_teams_share_a_sum
     race_then_crash
+    race_thread_uses_buffer_of_master
     race_under_different_locks
+    race_window_is_used_while_exposed
     race_write_under_read_lock
     receive_first_mpif
     receive_first_python
@@ -231,8 +240,8 @@ cases! {
     waitany_workers_wait_too
     wildcard_loop_takes_a_later_message
     wildcard_one_result_too_many
-    window_larger_than_its_memory
     wildcard_takes_a_named_receives_message
+    window_larger_than_its_memory
     window_locks_in_opposite_order
     window_misused
     window_without_memory

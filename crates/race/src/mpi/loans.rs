@@ -54,6 +54,13 @@ fn counters(start: i64, end: i64) -> impl ExactSizeIterator<Item = &'static Atom
     pages.take(COUNTERS).map(|page| &SPANNING[page % COUNTERS])
 }
 
+/// For an instruction's access that begins there.
+#[inline(always)]
+pub fn may_be_near(address: usize) -> bool {
+    let count = |address: usize| SPANNING[(address >> PAGE_BITS) % COUNTERS].load(Relaxed);
+    count(address) | count(address.wrapping_add(super::WIDEST_ACCESS)) != 0
+}
+
 pub fn add(flight: u32, operation: Origin, base: i64, footprint: &[Blocks]) {
     let footprint: SmallVec<[Blocks; 1]> = footprint.iter().map(|blocks| blocks.moved(base)).collect();
     let (Some(start), Some(end)) =

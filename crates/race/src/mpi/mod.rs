@@ -25,6 +25,8 @@ use crate::{code, modules, paths};
 
 /// A binding's frames lie between a wrapper and the program.
 const DEEPEST_BINDING: usize = 6;
+/// No instruction's access is taken to be wider.
+const WIDEST_ACCESS: usize = 512;
 /// Of one call's buffers, only so many blocks count as the thread's accesses.
 const MOST_BLOCKS: usize = 16 << 10;
 
@@ -169,7 +171,13 @@ impl Turn<'_> {
     /// Holds the runs against the memory that MPI has.
     #[inline(never)]
     pub fn compare_runs_with_mpi(&mut self, runs: &[Run]) {
-        self.compare_with_mpi(runs.iter().filter(|run| run.first != 0).filter_map(|run| {
+        let has_windows = windows::exist();
+        // Scattered accesses are a run each, so they must be turned away at little cost.
+        let is_single = |run: &Run| run.stride == 0 || run.next.wrapping_sub(run.first) as isize == run.stride;
+        let is_far = |run: &Run| {
+            is_single(run) && !loans::may_be_near(run.first) && !(has_windows && windows::may_be_near(run.first))
+        };
+        self.compare_with_mpi(runs.iter().filter(|run| run.first != 0 && !is_far(run)).filter_map(|run| {
             let comb = Comb::of(run, rewriter::site(run.site).width.into())?;
             Some((Origin { path: run.path, site: run.site }, blocks_of(comb)?))
         }));

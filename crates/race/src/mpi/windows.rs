@@ -36,6 +36,12 @@ pub fn exist() -> bool {
     HULL[1].load(Relaxed) != 0
 }
 
+/// For an instruction's access that begins there.
+#[inline(always)]
+pub fn may_be_near(address: usize) -> bool {
+    (HULL[0].load(Relaxed) - super::WIDEST_ACCESS as i64..HULL[1].load(Relaxed)).contains(&(address as i64))
+}
+
 pub fn expose(ranges: &[(i64, i64)]) {
     let mut windows = windows();
     windows.exposed = ranges.to_vec();

@@ -23,7 +23,7 @@ const SLOTS: usize = 16 << 10;
 /// The longest loop, in steps, that is stored as a repetition.
 const WINDOW: usize = 32 << 10;
 
-/// Stored with `postcard`, so a new variant or field needs a new format version.
+/// Stored with `postcard`, so a new field needs a new format version, as does a variant that is not added last.
 #[derive(Serialize, Deserialize)]
 enum Token {
     /// After `copied` more steps, each equal to the one a distance before it, comes the step in `slot`.
