@@ -66,6 +66,8 @@ pub struct View<'a> {
     pub since: Tick,
     /// Nobody can tell its ticks from this one up to `since` apart: they were chunks between which it told nothing.
     pub quiet_since: Tick,
+    /// It follows no other thread's work of this era.
+    pub is_pristine: bool,
 }
 
 impl View<'_> {

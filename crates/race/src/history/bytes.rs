@@ -24,7 +24,7 @@ fn shift_of(range: &Range<usize>) -> u32 {
 
 /// The words that hold a range of bits, each with its mask.
 #[inline(always)]
-fn masks(bits: Range<usize>) -> impl Iterator<Item = (usize, u64)> {
+pub fn masks(bits: Range<usize>) -> impl Iterator<Item = (usize, u64)> {
     (bits.start / 64..bits.end.div_ceil(64)).map(move |word| {
         let (below, above) = (bits.start.saturating_sub(word * 64), (word * 64 + 64).saturating_sub(bits.end));
         (word, u64::MAX << below & u64::MAX >> above)
@@ -75,6 +75,24 @@ impl Bytes {
                 visit(start << self.shift..(start + (word >> first).trailing_ones() as usize) << self.shift);
                 word &= word.wrapping_add(1 << first);
             }
+        }
+    }
+
+    /// Visits the words of its bits at this grain or a finer one, each with its number.
+    #[inline(always)]
+    pub fn each_word(&self, shift: u32, mut visit: impl FnMut(usize, u64)) {
+        let refined;
+        let bits = match &self.bits {
+            Some(bits) if shift == self.shift.into() => bits,
+            Some(_) => {
+                refined = self.at_grain(shift).bits.unwrap_or_default();
+                &refined
+            }
+            None => &Box::default(),
+        };
+        let solid = masks(if self.is_solid() { grains(&self.bounds(), shift) } else { 0..0 });
+        for (number, word) in solid.chain(bits.iter().copied().enumerate()).filter(|&(_, word)| word != 0) {
+            visit(number, word);
         }
     }
 

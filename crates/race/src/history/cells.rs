@@ -3,25 +3,77 @@
 
 use std::ops::Range;
 
-use super::bytes::{Bytes, PAGE};
+use super::bytes::{Bytes, PAGE, masks};
 use super::who::Who;
 use super::{Conflict, Visit};
 
 /// Into the table; 0 is nobody.
 type Index = u16;
+/// The write, the first other access and the latest.
+type Cell = [Index; 3];
+
+const VACANT: Cell = [0; 3];
+/// Cells are made for so many grains at a time.
+const LINE: usize = 64;
+
+struct Line {
+    cells: [Cell; LINE],
+    /// The grains that have no write, and reads by two threads that have followed nothing since the era began.
+    /// A third such read could add nothing.
+    saturated: u64,
+}
 
 pub struct Cells {
     shift: u32,
     table: Vec<Who>,
     /// When the table is this long, it is rid of those whom no cell names.
     table_limit: usize,
-    /// The write, the first other access and the latest. Each is empty until it is needed.
-    planes: [Vec<Index>; 3],
+    lines: Box<[Option<Box<Line>>]>,
+}
+
+fn vacant_line() -> Box<Line> {
+    Box::new(Line { cells: [VACANT; LINE], saturated: 0 })
+}
+
+#[inline(always)]
+fn each_bit(mut word: u64, mut visit: impl FnMut(usize)) {
+    while word != 0 {
+        visit(word.trailing_zeros() as usize);
+        word &= word - 1;
+    }
+}
+
+/// Tells of conflicts with what a cell holds, and returns what it is to hold with `index` among them.
+#[inline(always)]
+fn judge(table: &[Who], held: Cell, index: Index, offset: usize, visit: &mut Visit) -> Cell {
+    let who = visit.who;
+    let mut is_spent = |index: Index| {
+        let old = table[usize::from(index)];
+        let precedes = old.precedes(&visit.view);
+        if !precedes && who.conflicts_with(old) {
+            (visit.tell)(Conflict { old, offset, is_array: false });
+        }
+        precedes && who.is_as_strong_as(old)
+    };
+    let [write, first, latest] = held;
+    if write != 0 {
+        is_spent(write);
+    }
+    let is_like = |index: Index| who.is_as_strong_as(table[usize::from(index)]);
+    match (first == 0 || is_spent(first), latest == 0 || is_spent(latest)) {
+        _ if who.is_plain_write() => [index, 0, 0],
+        (true, true) => [write, index, 0],
+        (true, false) => [write, index, latest],
+        // The latest is the only one of its kind, so the first makes room.
+        (false, false) if !is_like(latest) && is_like(first) => [write, index, latest],
+        (false, _) => [write, first, index],
+    }
 }
 
 impl Cells {
     pub fn new(shift: u32) -> Self {
-        Self { shift, table: vec![Who::NOBODY], table_limit: PAGE >> shift >> 3, planes: Default::default() }
+        let lines = (0..(PAGE >> shift) / LINE).map(|_| None).collect();
+        Self { shift, table: vec![Who::NOBODY], table_limit: PAGE >> shift >> 3, lines }
     }
 
     /// With some that no cell names any more.
@@ -29,15 +81,15 @@ impl Cells {
         &self.table
     }
 
-    #[inline(always)]
+    #[cold]
     fn refine(&mut self, shift: u32) {
-        if shift < self.shift {
-            let parts = 1 << (self.shift - shift);
-            for plane in &mut self.planes {
-                *plane = plane.iter().flat_map(|&index| std::iter::repeat_n(index, parts)).collect();
-            }
-            self.shift = shift;
-        }
+        let parts = 1 << (self.shift - shift);
+        let finer = |number: usize| {
+            let line = self.lines[number / parts].as_ref()?;
+            let cells = std::array::from_fn(|cell| line.cells[(number * LINE + cell) / parts % LINE]);
+            Some(Box::new(Line { cells, saturated: 0 }))
+        };
+        (self.lines, self.shift) = ((0..self.lines.len() * parts).map(finer).collect(), shift);
     }
 
     #[inline(always)]
@@ -54,7 +106,9 @@ impl Cells {
     #[cold]
     fn compact(&mut self) {
         let mut moved: Vec<Index> = vec![0; self.table.len()];
-        self.planes.iter().flatten().for_each(|&index| moved[usize::from(index)] = 1);
+        for line in self.lines.iter().flatten() {
+            line.cells.as_flattened().iter().for_each(|&index| moved[usize::from(index)] = 1);
+        }
         moved[0] = 0;
         let mut kept = 1;
         for (old, new) in moved.iter_mut().enumerate().filter(|(_, is_named)| **is_named != 0) {
@@ -62,85 +116,63 @@ impl Cells {
             kept += 1;
         }
         self.table.truncate(kept);
-        self.planes.iter_mut().flatten().for_each(|index| *index = moved[usize::from(*index)]);
-        self.table_limit = kept + (PAGE >> self.shift >> 3).max(kept / 2);
+        for line in self.lines.iter_mut().flatten() {
+            line.cells.as_flattened_mut().iter_mut().for_each(|index| *index = moved[usize::from(*index)]);
+        }
+        self.table_limit = kept + (self.lines.iter().flatten().count() * LINE / 8).max(kept / 2).max(16);
         self.table.reserve_exact(self.table_limit - kept);
-    }
-
-    #[inline(always)]
-    fn at(&self, plane: usize, cell: usize) -> Index {
-        self.planes[plane].get(cell).copied().unwrap_or(0)
-    }
-
-    #[inline(always)]
-    fn set(&mut self, plane: usize, cell: usize, index: Index) {
-        match self.planes[plane].get_mut(cell) {
-            Some(named) => *named = index,
-            None if index == 0 => {}
-            None => {
-                self.planes[plane] = vec![0; PAGE >> self.shift];
-                self.planes[plane][cell] = index;
-            }
-        }
-    }
-
-    /// Tells of conflicts with what a cell holds, and returns what it is to hold with `index` among them.
-    #[inline(always)]
-    fn judge(&self, held: [Index; 3], index: Index, offset: usize, visit: &mut Visit) -> [Index; 3] {
-        let who = visit.who;
-        let mut is_spent = |index: Index| {
-            let old = self.table[usize::from(index)];
-            let precedes = old.precedes(&visit.view);
-            if !precedes && who.conflicts_with(old) {
-                (visit.tell)(Conflict { old, offset, is_array: false });
-            }
-            precedes && who.is_as_strong_as(old)
-        };
-        let [write, first, latest] = held;
-        match held.map(|index| index == 0 || is_spent(index)) {
-            _ if who.is_plain_write() => [index, 0, 0],
-            [_, true, true] => [write, index, 0],
-            [_, true, false] => [write, index, latest],
-            // The latest is the only one of its kind, so the first makes room.
-            [_, false, false]
-                if !who.is_as_strong_as(self.table[usize::from(latest)])
-                    && who.is_as_strong_as(self.table[usize::from(first)]) =>
-            {
-                [write, index, latest]
-            }
-            _ => [write, first, index],
-        }
     }
 
     #[inline]
     pub fn record(&mut self, bytes: &Bytes, visit: &mut Visit) {
-        self.refine(bytes.shift());
-        let index = self.enlist(visit.who);
-        let mut last: Option<([Index; 3], [Index; 3])> = None;
-        bytes.each(|range| {
-            for cell in range.start >> self.shift..range.end >> self.shift {
-                let held = [self.at(0, cell), self.at(1, cell), self.at(2, cell)];
-                let new = match last {
-                    Some((before, after)) if before == held => after,
-                    _ => last.insert((held, self.judge(held, index, cell << self.shift, visit))).1,
-                };
-                (0..3).filter(|&plane| new[plane] != held[plane]).for_each(|plane| self.set(plane, cell, new[plane]));
+        if bytes.shift() < self.shift {
+            self.refine(bytes.shift());
+        }
+        let (shift, index) = (self.shift, self.enlist(visit.who));
+        let saturates = visit.view.is_pristine && visit.who.is_plain_read();
+        let first = if visit.who.is_plain_write() { [index, 0, 0] } else { [0, index, 0] };
+        let (table, lines, mut last) = (&self.table, &mut self.lines, (VACANT, first, false));
+        bytes.each_word(shift, |number, grains| {
+            let line = lines[number].get_or_insert_with(vacant_line);
+            let wanted = if saturates { grains & !line.saturated } else { grains };
+            let mut saturated = line.saturated & !wanted;
+            each_bit(wanted, |grain| {
+                let cell = &mut line.cells[grain];
+                if *cell != last.0 {
+                    let new = judge(table, *cell, index, (number * LINE + grain) << shift, visit);
+                    let is_pair = |[one, other]: [Who; 2]| {
+                        one.is_plain_read() && other.is_plain_read() && one.slot() != other.slot()
+                    };
+                    last =
+                        (*cell, new, saturates && new[0] == 0 && is_pair([1, 2].map(|at| table[usize::from(new[at])])));
+                }
+                *cell = last.1;
+                saturated |= u64::from(last.2) << grain;
+            });
+            if line.saturated != saturated {
+                line.saturated = saturated;
             }
         });
     }
 
-    pub fn forget(&mut self, range: Range<usize>, visit: Option<&mut Visit>) {
-        self.refine(Bytes::solid(range.clone()).shift());
-        let cells = range.start >> self.shift..range.end >> self.shift;
-        if let Some(visit) = visit {
-            let mut last = [0; 3];
-            for cell in cells.clone() {
-                let held = [self.at(0, cell), self.at(1, cell), self.at(2, cell)];
-                if std::mem::replace(&mut last, held) != held {
-                    self.judge(held, 0, cell << self.shift, visit);
+    pub fn forget(&mut self, range: Range<usize>, mut visit: Option<&mut Visit>) {
+        let shift = Bytes::solid(range.clone()).shift();
+        if shift < self.shift {
+            self.refine(shift);
+        }
+        let mut last = VACANT;
+        for (number, grains) in masks(range.start >> self.shift..range.end >> self.shift) {
+            let Some(line) = &mut self.lines[number] else { continue };
+            let cells = grains.trailing_zeros() as usize..LINE - grains.leading_zeros() as usize;
+            if let Some(visit) = &mut visit {
+                for grain in cells.clone() {
+                    if std::mem::replace(&mut last, line.cells[grain]) != last {
+                        judge(&self.table, last, 0, (number * LINE + grain) << self.shift, visit);
+                    }
                 }
             }
+            line.cells[cells].fill(VACANT);
+            line.saturated &= !grains;
         }
-        self.planes.iter_mut().filter_map(|plane| plane.get_mut(cells.clone())).for_each(|cells| cells.fill(0));
     }
 }

@@ -120,7 +120,8 @@ impl Page {
         let Self::Marks(marks) = std::mem::take(self) else { return };
         let mut cells = Cells::new(new.bytes.shift());
         for Mark { who, bytes } in marks {
-            let view = View { clock: &Clock::default(), slot: who.slot(), since: 0, quiet_since: 0 };
+            let view =
+                View { clock: &Clock::default(), slot: who.slot(), since: 0, quiet_since: 0, is_pristine: false };
             cells.record(&bytes, &mut Visit { who, view, tell: &mut |_| {} });
         }
         cells.record(&new.bytes, &mut Visit { who: new.who, view, tell: &mut |_| {} });

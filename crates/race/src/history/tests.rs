@@ -55,7 +55,7 @@ proptest! {
                 }
                 Action::Access(kind, ranges) => {
                     let who = Who::new(thread as u16, ticks[thread], Unit::Thread, Origin::of_call(path, kind));
-                    let view = View { clock: &clocks[thread], slot: thread as u16, since: 0, quiet_since: 0 };
+                    let view = View { clock: &clocks[thread], slot: thread as u16, since: 0, quiet_since: 0, is_pristine: clocks[thread].get(1 - thread as u16) == 0 };
                     let mut bytes = Bytes::solid(ranges[0].clone());
                     ranges.iter().for_each(|range| _ = bytes.insert(range.start, range.len()));
                     let touched: Vec<usize> = ranges.into_iter().flatten().collect();

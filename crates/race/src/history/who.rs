@@ -108,6 +108,11 @@ impl Who {
     }
 
     #[inline(always)]
+    pub fn is_plain_read(self) -> bool {
+        self.class() == Class::of(AccessKind::Read)
+    }
+
+    #[inline(always)]
     pub fn is_atomic_write(self) -> bool {
         self.class() == Class::of(AccessKind::AtomicWrite)
     }

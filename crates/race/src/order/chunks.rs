@@ -6,9 +6,9 @@ use crate::clock::Tick;
 use crate::report::{self, Clash};
 use crate::thread::Turn;
 
-/// A thread keeps a loop's chunks apart until that has cost it this many visits to the history. Later it joins
+/// A team keeps a loop's chunks apart until that has cost it this many visits to the history. Later it joins
 /// neighbours, ever more of them.
-const FREE_EFFORT: u64 = 4096;
+const FREE_EFFORT: u64 = 8192;
 const EFFORT_OF_A_BREAK: u64 = 12;
 const LOOPS: usize = 16;
 
@@ -42,11 +42,12 @@ impl Turn<'_> {
         if !is_first && (counts.2 > 0 || work.strand.keeps_identity) {
             return;
         }
+        let threads = work.teams.last().map_or(1, |member| member.size as u64);
         let before = self.pending.effort;
         self.settle();
         let (effort, counts) = (self.state.pending.effort - before, &mut self.state.work.chunks.counts[call % LOOPS]);
         counts.1 += if is_first { 0 } else { effort + EFFORT_OF_A_BREAK };
-        counts.2 = 1 + counts.1 / FREE_EFFORT;
+        counts.2 = 1 + counts.1 * threads / FREE_EFFORT;
         self.notice_thread_locals();
         let (before, since) = (self.now(), self.advance());
         let strand = &mut self.work.strand;

@@ -4,7 +4,7 @@
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::{ROOTS, meetings};
+use super::meetings;
 use crate::clock::Clock;
 use crate::history::HISTORY;
 use crate::locks::Wait;
@@ -32,7 +32,7 @@ impl Turn<'_> {
         }
         match self.locking.wait_in_progress() {
             Some(Wait::Join(thread)) if is_alive(thread) => return None,
-            Some(Wait::Barrier) if ROOTS.load(Relaxed) == 1 && work.teams.last()?.team.is_outermost => return None,
+            Some(Wait::Barrier) if work.teams.last()?.team.makes_eras() => return None,
             Some(Wait::Lock(lock) | Wait::Condition(lock)) => bound.join(&meetings::at(self.lock_key(lock)).lock()),
             _ if work.is_at_root() && !strand.is_serial => return None,
             _ => {}

@@ -37,6 +37,7 @@ pub struct Strand {
     pub slot: Slot,
     since: Tick,
     quiet_since: Tick,
+    is_pristine: bool,
     pub unit: Unit,
     /// Nothing runs beside it but other roots and their work.
     is_serial: bool,
@@ -90,6 +91,7 @@ impl Strand {
             slot,
             since: 0,
             quiet_since: Tick::MAX,
+            is_pristine: false,
             unit,
             is_serial: false,
             top,
@@ -117,7 +119,13 @@ impl Strand {
 
     #[inline(always)]
     pub fn view(&self) -> View<'_> {
-        View { clock: &self.clock, slot: self.slot, since: self.since, quiet_since: self.quiet_since }
+        View {
+            clock: &self.clock,
+            slot: self.slot,
+            since: self.since,
+            quiet_since: self.quiet_since,
+            is_pristine: self.is_pristine,
+        }
     }
 
     /// Chunks on one thread share its private variables and buffers, and are in order there.
@@ -238,12 +246,14 @@ impl Turn<'_> {
             }
             self.settle();
         }
+        self.work.strand.is_pristine = false;
         self.work.strand.clock.join(&source.lock());
     }
 
     /// The strand has waited for something that cannot be told from what else has happened.
     pub fn acquire_everything(&mut self) {
         self.settle();
+        self.work.strand.is_pristine = false;
         self.work.strand.clock.join(&crate::thread::everything());
     }
 

@@ -25,7 +25,7 @@ pub struct Team {
     contention: usize,
     /// Its members are the teams of a `teams` construct.
     is_league: bool,
-    pub(super) is_outermost: bool,
+    is_outermost: bool,
     /// Since its last barrier.
     pub(super) has_tasks: AtomicBool,
     /// With one thread it is still meant to have several, so that its tasks and chunks are concurrent.
@@ -46,7 +46,7 @@ pub struct Membership {
     pub(super) identity: Clock,
     /// The barriers that it has passed.
     pub passed: u64,
-    size: usize,
+    pub(super) size: usize,
     outer_anchor: Option<Context>,
 }
 
@@ -69,6 +69,11 @@ impl Barrier {
 }
 
 impl Team {
+    /// Nothing runs beside it, so all that comes after one of its barriers follows all that came before.
+    pub(super) fn makes_eras(&self) -> bool {
+        self.is_outermost && ROOTS.load(Relaxed) == 1
+    }
+
     fn gather(&self, clock: &mut Clock) {
         self.members.lock().iter().for_each(|member| clock.join(&member.lock()));
     }
@@ -133,6 +138,7 @@ impl Turn<'_> {
         team.members.lock().push(done.clone());
         let mut strand = Strand {
             seed: team.seed,
+            is_pristine: team.makes_eras(),
             contention: if team.is_league { new_contention() } else { team.contention },
             ..Strand::new(team.forked.clone(), outer.slot, if team.is_league { Unit::Team } else { Unit::Region }, top)
         };
@@ -160,11 +166,12 @@ impl Turn<'_> {
         work.strand.clock.join(team.barrier.lock().leave(*passed, |clock| {
             team.gather(clock);
             team.has_tasks.store(false, Relaxed);
-            if team.is_outermost && ROOTS.load(Relaxed) == 1 {
+            if team.makes_eras() {
                 HISTORY.begin_era();
             }
         }));
         *passed += 1;
+        work.strand.is_pristine = team.makes_eras();
         work.strand.precedence.clear();
         EVENTS.acquire(self);
     }
@@ -179,6 +186,7 @@ impl Turn<'_> {
         }
         self.locking.stop_waiting();
         team.has_tasks.store(false, Relaxed);
+        self.work.strand.is_pristine = false;
         team.gather(&mut self.work.strand.clock);
         EVENTS.acquire(self);
     }
