@@ -1,6 +1,7 @@
 //! OpenMP's own routines, in any runtime.
 
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
 use record::races::LockKind::OpenMp;
 
@@ -13,6 +14,7 @@ use crate::order::meetings::{self, EVENTS};
 
 /// A `teams` construct may have any number of teams unless it says how many. With one, they could not race.
 pub const TEAMS_BY_DEFAULT: usize = 2;
+const HEAD_START: Duration = Duration::from_millis(2);
 
 pub static HOOKS: &[Hook] = hooks! {
     "omp_set_lock" | "omp_set_lock_" | "omp_set_nest_lock" | "omp_set_nest_lock_" => Program,
@@ -28,6 +30,12 @@ pub static HOOKS: &[Hook] = hooks! {
     });
     "GOMP_ordered_end" | "__kmpc_end_ordered" => Copies,
         |call| call.before(|turn| turn.release(meetings::at(turn.team_key())));
+    "GOMP_single_start" | "__kmpc_single" => Copies, |call| {
+        if call.with(|turn| turn.should_give_way()) == Some(true) {
+            std::thread::sleep(HEAD_START);
+        }
+        call.forward()
+    };
     // Updates for which the processor has no atomic instruction.
     "GOMP_atomic_start" | "__kmpc_atomic_start" => Copies, |call| call.after(|turn, _| turn.acquire(meetings::at(0)));
     "GOMP_atomic_end" | "__kmpc_atomic_end" => Copies, |call| call.before(|turn| turn.release(meetings::at(0)));

@@ -114,8 +114,10 @@ impl Turn<'_> {
     pub fn begin_waiting(&mut self, wait: Wait) {
         let path = self.path();
         self.locking.wait(wait, path);
-        // Better now than while others wait for the lock.
-        self.settle();
+        // A lock often has no news, and then one examination serves for what came before it and within it.
+        if !matches!(wait, Wait::Lock(_)) {
+            self.settle();
+        }
     }
 
     /// `could_block`: it would have waited without a limit.

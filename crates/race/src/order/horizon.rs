@@ -30,7 +30,7 @@ impl Turn<'_> {
         if !strand.is_in_chunk() || strand.keeps_identity {
             bound.raise(strand.slot, self.now());
         }
-        match self.locking.wait_in_progress() {
+        match self.locking.wait_in_progress().filter(|_| self.is_settled()) {
             Some(Wait::Join(thread)) if is_alive(thread) => return None,
             Some(Wait::Barrier) if work.teams.last()?.team.makes_eras() => return None,
             Some(Wait::Lock(lock) | Wait::Condition(lock)) => bound.join(&meetings::at(self.lock_key(lock)).lock()),

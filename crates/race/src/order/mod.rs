@@ -81,6 +81,8 @@ pub struct Work {
     low_water: usize,
     chunks: chunks::Chunks,
     releases: u32,
+    /// The calls of the `single` constructs that it has left to others.
+    ways_given: Vec<Option<usize>>,
 }
 
 impl Strand {
@@ -172,6 +174,7 @@ impl Work {
             identity: Clock::EMPTY,
             chunks: chunks::Chunks::default(),
             releases: 0,
+            ways_given: Vec::new(),
         }
     }
 

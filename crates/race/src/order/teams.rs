@@ -18,6 +18,8 @@ use crate::thread::Turn;
 /// A program that knows it has one thread may rightly leave out its locks.
 pub static HAS_ASKED_TEAM_SIZE: AtomicBool = AtomicBool::new(false);
 
+const MOST_WAYS_GIVEN: usize = 64;
+
 pub struct Team {
     pub(super) forked: Clock,
     master: u32,
@@ -189,6 +191,18 @@ impl Turn<'_> {
         self.work.strand.is_pristine = false;
         team.gather(&mut self.work.strand.clock);
         EVENTS.acquire(self);
+    }
+
+    /// At a `single` construct. The master tends to get there first, and would hide the block's races with what it has
+    /// just done itself. So it lets another thread have each such block once.
+    pub fn should_give_way(&mut self) -> bool {
+        let is_master = |member: &Membership| member.size > 1 && member.team.master == self.thread.number;
+        let (is_due, call) =
+            (self.work.teams.last().is_some_and(is_master) && !self.is_settled(), self.at.map(|at| at.pc));
+        let given = &mut self.work.ways_given;
+        let gives_way = is_due && given.len() < MOST_WAYS_GIVEN && !given.contains(&call);
+        given.extend(gives_way.then_some(call));
+        gives_way
     }
 
     /// Names something of the innermost team, such as its `ordered` regions.
