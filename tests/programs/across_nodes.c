@@ -6,6 +6,7 @@
  *   deadlock  each rank receives from the next
  *   spawn     a deadlock with a spawned process on node2
  *   crash     the last rank crashes
+ *   race      two threads of each rank count, if it is built with OpenMP
  */
 #include <mpi.h>
 #include <signal.h>
@@ -62,6 +63,9 @@ int main(int argc, char **argv) {
                 MPI_Send(&value, 1, MPI_INT, 0, 0, all);
         } else if (!strcmp(*step, "deadlock") || !strcmp(*step, "spawn")) {
             MPI_Recv(&value, 1, MPI_INT, (rank + 1) % size, 0, all, MPI_STATUS_IGNORE); /* the deadlock */
+        } else if (!strcmp(*step, "race")) {
+#pragma omp parallel num_threads(2)
+            value++; /* the race */
         } else if (!strcmp(*step, "crash")) {
             if (rank == size - 1)
                 raise(SIGSEGV); /* the crash */

@@ -317,6 +317,33 @@ fn a_trace_across_nodes_is_whole_after_scancel() {
     assert_ne!(profile["by_rank"][0]["host"], profile["by_rank"][1]["host"]);
 }
 
+#[test]
+#[ignore = "needs root"]
+#[cfg(target_arch = "x86_64")]
+fn a_race_on_both_nodes_is_one_finding() {
+    let slurm = Slurm::new(Mpi::Mpich, Tracking::ByCgroup);
+    let (hosts, scratch) = (&slurm.hosts, &slurm.hosts.scratch);
+    scratch.compile(Mpi::Mpich, &crate::support::program(super::SOURCE), &["-fopenmp", "-o", "app"]);
+    let expect_race = |run: &str| {
+        hosts.expect_nothing_left();
+        let report = scratch.report_of(run);
+        let found = json!([codes(&report), report["findings"][0]["ranks"]]);
+        assert_eq!(found, json!([["data-race"], [0, 1]]), "{run}: {report:#}");
+        assert!(cites(&report, line_of("the race")) && mentions(&report, "`value`"), "{run}: {report:#}");
+    };
+    hosts.start("mpiscope races --out around srun -N 2 ./app race").finish().expect_status(66);
+    expect_race("around");
+    hosts.start("srun -N 2 mpiscope exec --races --out within ./app race").finish();
+    expect_race("within");
+    slurm.submit(&format!(
+        "unset HYDRA_LAUNCHER_EXEC\nmpiscope races --out batch {} ./app race",
+        Mpi::Mpich.tool("mpirun")
+    ));
+    slurm.await_end();
+    expect_race("batch");
+    assert!(slurm.output().contains("error[data-race]"));
+}
+
 /// As when the out-of-memory killer takes a whole cgroup.
 #[test]
 #[ignore = "needs root"]
