@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use addr2line::Loader;
 use finding::Location;
 use record::Module;
-use record::memory::Spot;
+use record::memory::{Spot, StackSpot};
 
 use crate::debug_file;
 use crate::demangle::demangle;
@@ -84,20 +84,26 @@ impl Binary {
         self.named[spot].clone()
     }
 
+    pub fn shared_with_region(&self, spot: &StackSpot, body: u64) -> Option<Variable> {
+        self.variables()?.shared_with_region(spot, body, self.verified()?)
+    }
+
+    pub fn variables(&self) -> Option<&Variables> {
+        self.variables.get_or_init(|| Variables::load(self.verified()?, self.file_with(".debug_info")?)).as_ref()
+    }
+
     fn find_variable(&self, spot: &Spot) -> Option<Variable> {
-        let load = || Variables::load(self.verified()?, self.file_with(".debug_info")?);
-        let described = || self.variables.get_or_init(load).as_ref();
         let address = match spot {
-            Spot::Stack(spot) => return described()?.on_stack(spot),
+            Spot::Stack(spot) => return self.variables()?.on_stack(spot),
             Spot::Static { address, .. } => *address,
         };
         let (symbol, storage) = self.symbols().variable(address)?;
-        described().and_then(|variables| variables.filling(&storage, address)).or_else(|| {
+        self.variables().and_then(|variables| variables.filling(&storage, address)).or_else(|| {
             Some(Variable {
                 name: demangle(symbol, self.symbols().uses_fortran),
                 size: storage.end - storage.start,
                 offset: address - storage.start,
-                member: described().and_then(|variables| variables.common_member(address)).map(Box::new),
+                member: self.variables().and_then(|variables| variables.common_member(address)).map(Box::new),
                 ..Variable::default()
             })
         })

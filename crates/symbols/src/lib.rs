@@ -19,7 +19,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use finding::Location;
 use object::{Object, ObjectKind, ObjectSymbol};
-use record::memory::Spot;
+use record::memory::{Spot, StackSpot};
 use record::{Frame, Module};
 
 pub use crate::atomics::{Atomicity, Atomics, SourceLine};
@@ -114,6 +114,31 @@ impl Symbolizer {
         let (mut variable, built) = (binary.variable(spot)?, binary.built());
         variable.declared.source = cache.sources.line(&variable.declared, Some(built));
         Some(variable)
+    }
+
+    /// The shared scalar whose copy GCC keeps at a spot while a region runs. `path` is that of an access in the region.
+    pub fn shared_with_region(&self, modules: &[Module], spot: &StackSpot, path: &[Frame]) -> Option<Variable> {
+        let inner = &path[..path.iter().position(|frame| *frame == spot.frame())?];
+        let body = inner.iter().rev().find_map(|frame| match *frame {
+            Frame::Native { module, address } if module == spot.module => Some(address),
+            _ => None,
+        })?;
+        self.cache().binary(modules.get(spot.module as usize)?).shared_with_region(spot, body)
+    }
+
+    /// Where a frame's function is declared, if an optimiser may have moved its code between lines.
+    pub fn optimised_function(&self, modules: &[Module], frame: &Frame) -> Option<Location> {
+        let Frame::Native { module, address } = *frame else { return None };
+        let mut cache = self.cache();
+        let binary = cache.binary(modules.get(module as usize)?);
+        let (declared, built) = (binary.variables()?.optimised_function(address)?, binary.built());
+        Some(Location { source: cache.sources.line(&declared, Some(built)), ..declared })
+    }
+
+    /// Another line of the same function and file as a resolved one that has its source.
+    pub fn beside(&self, location: &Location, line: u32) -> Location {
+        let other = Location { line: Some(line), column: None, address: None, ..location.clone() };
+        Location { source: location.source.as_ref().and_then(|_| self.cache().sources.line(&other, None)), ..other }
     }
 
     /// The Fortran procedures of MPI that a module calls, such as `mpi_send_` or `mpi_send_f08ts_`.

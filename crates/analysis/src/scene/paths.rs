@@ -200,11 +200,18 @@ fn without_arguments(function: &str) -> String {
     name.chars().filter(is_outside).chain(operator.chars()).collect()
 }
 
+fn has(line: &Location, part: &str) -> bool {
+    line.function.as_deref().is_some_and(|name| name.contains(part))
+}
+
+/// Whether it lies in a function that Clang has made of an OpenMP construct.
+pub fn is_outlined(line: &Location) -> bool {
+    has(line, "omp_outlined") || has(line, "omp_task_entry")
+}
+
 /// Clang moves the body of an OpenMP construct into nameless functions. They become one frame, which is named after
 /// the function that holds the region, as GCC's is.
 fn named_regions(lines: Vec<Location>) -> Vec<Location> {
-    let has = |line: &Location, part| line.function.as_deref().is_some_and(|name| name.contains(part));
-    let is_outlined = |line: &Location| has(line, "omp_outlined") || has(line, "omp_task_entry");
     let is_wrapper_of = |inner: &Location, outer: &Location| {
         is_outlined(inner) && (has(outer, "omp_task_entry") || has(inner, "debug__") && is_outlined(outer))
     };

@@ -30,6 +30,17 @@ impl Case {
         assert!(failures.is_empty(), "{}", failures.join("\n"));
     }
 
+    /// For a case of `races` without MPI: each of its compilers at each level.
+    pub fn check_at(&self, levels: &[&str]) {
+        let compilers = self.builds().into_iter().map(|build| build.compiler).filter(|_| matrix::finds_races());
+        for compiler in compilers.collect::<BTreeSet<_>>() {
+            for &level in levels {
+                let outcome = self.run_alone(&Build { compiler, level: level.into() });
+                outcome.unwrap_or_else(|problem| panic!("{} {problem}", self.name()));
+            }
+        }
+    }
+
     fn mpis(&self) -> Vec<Mpi> {
         // Debian builds mpi4py for Open MPI alone.
         let needs_debians = self.is_python() && matrix::python().is_none();

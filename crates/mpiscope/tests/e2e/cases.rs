@@ -12,6 +12,21 @@ fn files_by_stem() -> BTreeMap<String, PathBuf> {
     paths.map(|path| (path.file_stem().unwrap().display().to_string(), path)).collect()
 }
 
+#[test]
+fn moved_accesses_are_traced_at_every_level() {
+    let files = files_by_stem();
+    for name in [
+        "matmul_shared_sum",
+        "race_counter_beside_automatic_array",
+        "race_read_hoisted_from_loop",
+        "race_scratch_kept_in_register",
+        "race_sections_end_alike",
+        "race_totals_kept_in_registers",
+    ] {
+        Case::read(files[name].clone()).check_at(&["-O1", "-O2", "-O3"]);
+    }
+}
+
 macro_rules! cases {
     ($($name:ident)*) => {
         $(
@@ -176,6 +191,7 @@ cases! {
     race_between_bit_fields
     race_between_nested_regions
     race_chunks_on_one_thread
+    race_counter_beside_automatic_array
     race_doacross_waits_too_little
     race_free_against_read
     race_grandchild_outlives_taskwait
@@ -191,7 +207,10 @@ cases! {
     race_on_another_threads_stack
     race_partition_is_used_in_flight
     race_pending_buffers_are_used
+    race_read_hoisted_from_loop
     race_reduction_missing
+    race_scratch_kept_in_register
+    race_sections_end_alike
     race_sections_on_one_thread
     race_task_dependence_missing
     race_taskloop_shares_a_local
@@ -199,6 +218,7 @@ cases! {
     race_teams_share_a_sum
     race_then_crash
     race_thread_uses_buffer_of_master
+    race_totals_kept_in_registers
     race_under_different_locks
     race_window_is_used_while_exposed
     race_write_under_read_lock

@@ -67,6 +67,26 @@ fn a_race_has_its_name_and_its_fix_in_every_format() {
 }
 
 #[test]
+fn the_first_screen_has_each_variable_once() {
+    let scratch = Scratch::new();
+    let body = "double t, sum = 0;\n#pragma omp parallel for num_threads(2)\nfor (int i = 0; i < 64; i++) {
+                t = i;\nt *= 2;\nsum += t;\n}";
+    let told = races(&scratch, body, &[]).expect_message("more on `t`").expect_message("reduction(+:sum)").stderr;
+    assert_eq!(told.matches("private(t)").count(), 1, "{told}");
+    assert!(!told.contains("called from") && !told.contains("has ended"), "{told}");
+    let full = scratch.mpiscope(&["report", "run", "--full"]).stdout;
+    assert_eq!(full.matches("error[data-race]").count(), codes(&scratch.report()).len());
+}
+
+#[test]
+fn a_worker_waits_at_the_directive_of_its_region() {
+    let scratch = Scratch::new();
+    let body = "#pragma omp parallel num_threads(2)\n{\nif (omp_get_thread_num()) pthread_mutex_lock(&left);
+                #pragma omp barrier\nif (!omp_get_thread_num()) pthread_mutex_lock(&left);\n}";
+    races(&scratch, body, &[]).expect_status(67).expect_message("app.c:15").expect_message("at the end of the region");
+}
+
+#[test]
 fn memory_is_named_by_its_element_or_its_allocation() {
     let scratch = Scratch::new();
     races(&scratch, "#pragma omp parallel num_threads(2)\nu[2][3] = 1;", &[]).expect_message("`u[2][3]`");

@@ -9,15 +9,28 @@ use super::page::{BOLD, FAINT, MARGIN, PLAIN, Page, SCREEN_COLUMNS};
 use super::source_line::SourceLine;
 
 pub fn write(page: &mut Page, findings: &[Finding]) {
-    let findings = by_importance(findings);
-    let (shown, hidden) = page.split(&findings, page.limits.findings);
-    for (index, finding) in shown.iter().enumerate() {
-        Diagnostic::new(page, finding).write(if index == 0 { 1 } else { 2 });
+    let folds = !page.is_full_report();
+    let groups = grouped(&by_importance(findings), |finding| raced_variable(finding).filter(|_| folds));
+    let (shown, hidden) = page.split(&groups, page.limits.findings);
+    for (index, group) in shown.iter().enumerate() {
+        let mut diagnostic = Diagnostic::new(page, group[0]);
+        diagnostic.write(if index == 0 { 1 } else { 2 });
+        if let Some((name, ..)) = raced_variable(group[0]).filter(|_| group.len() > 1) {
+            diagnostic.in_margin("=", &[(FAINT, &format!("and {} more on `{name}`", group.len() - 1))]);
+            page.omit();
+        }
     }
     if let Some(next) = hidden.first() {
-        let more = counted(hidden.len() as u64, "more finding");
-        page.line(&[(FAINT, &format!("and {more}, such as {}", title(next)))]);
+        let more = counted(hidden.iter().map(Vec::len).sum::<usize>() as u64, "more finding");
+        page.line(&[(FAINT, &format!("and {more}, such as {}", title(next[0])))]);
     }
+}
+
+/// The name that a data race gives, less its subscripts, with the file and function of its write.
+fn raced_variable(finding: &Finding) -> Option<(&str, &Option<String>, &Option<String>)> {
+    let write = finding.places.first().filter(|_| finding.code == "data-race")?.path.first()?;
+    let name = finding.message.split('`').nth(1)?.split(['[', '(']).next()?;
+    Some((name, &write.file, &write.function))
 }
 
 /// The first explains the verdict. Among the rest, a note must not crowd out an error.
@@ -174,13 +187,17 @@ fn callers(place: &Place) -> &[Location] {
 
 /// In the order of each line's first place.
 pub fn by_line<'a>(places: &[&'a Place]) -> Vec<Vec<&'a Place>> {
-    let position = |place: &Place| place.path.first().and_then(frames::position);
-    let mut groups: Vec<Vec<&Place>> = Vec::new();
-    for &place in places {
-        let here = position(place);
-        match groups.iter_mut().find(|group| here.is_some() && position(group[0]) == here) {
-            Some(group) => group.push(place),
-            None => groups.push(vec![place]),
+    grouped(places, |place| place.path.first().and_then(frames::position))
+}
+
+/// In the order of each group's first item. One without a key stays alone.
+fn grouped<'a, T, K: PartialEq>(items: &[&'a T], key: impl Fn(&'a T) -> Option<K>) -> Vec<Vec<&'a T>> {
+    let mut groups: Vec<Vec<&T>> = Vec::new();
+    for &item in items {
+        let own = key(item);
+        match own.as_ref().and_then(|_| groups.iter_mut().find(|group| key(group[0]) == own)) {
+            Some(group) => group.push(item),
+            None => groups.push(vec![item]),
         }
     }
     groups

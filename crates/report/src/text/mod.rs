@@ -123,7 +123,9 @@ fn fitted(detail: Detail, write: impl Fn(&mut Page)) -> String {
 
 fn write_job(page: &mut Page, job: &JobReport) {
     findings::write(page, &job.findings);
-    page.line(&[(BOLD, &heading(job)), (BOLD, if job.activities.is_empty() { "" } else { ":" })]);
+    if !job.without_mpi || job.occasion != Occasion::Ended || !job.activities.is_empty() || !job.stacks.is_empty() {
+        page.line(&[(BOLD, &heading(job)), (BOLD, if job.activities.is_empty() { "" } else { ":" })]);
+    }
     activities::write(page, &job.activities);
     stacks::write(page, &job.stacks, &job.activities);
     if let Some(hint) = frames::debug_hint(job) {

@@ -7,7 +7,7 @@ use std::ops::RangeInclusive;
 
 use crate::atomics::files::is_fixed_form;
 use crate::atomics::fortran;
-use crate::atomics::tokens::Tokens;
+use crate::atomics::tokens::{Block, Tokens};
 use crate::source::is_fortran;
 
 #[derive(Default)]
@@ -17,6 +17,8 @@ pub struct Outline {
     pub mentions: Vec<Mention>,
     /// Outer ones come before those within them.
     pub constructs: Vec<Construct>,
+    /// The lines that part one function from the next, in order.
+    borders: Vec<u32>,
 }
 
 /// A variable, or a part of one, in an expression. Fortran's are in lower case.
@@ -63,10 +65,19 @@ impl Outline {
         if is_fortran(file) {
             let statements = fortran::statements(text, is_fixed_form(file.as_ref(), text));
             let mentions = statements.iter().flat_map(mentions::in_fortran).collect();
-            return Self { is_fortran: true, mentions, constructs: constructs::in_fortran(&statements) };
+            let borders = statements.iter().filter(|one| ends_procedure(&one.text)).map(|one| one.last + 1).collect();
+            return Self { is_fortran: true, mentions, constructs: constructs::in_fortran(&statements), borders };
         }
         let tokens = Tokens::of(text);
-        Self { is_fortran: false, mentions: mentions::in_c(text, &tokens), constructs: constructs::in_c(&tokens) }
+        let outside = tokens.statements().into_iter().filter(|(_, block)| *block != Block::Function);
+        let borders = outside.map(|(range, _)| tokens.code[range.start].line).collect();
+        let (mentions, constructs) = (mentions::in_c(text, &tokens), constructs::in_c(&tokens));
+        Self { is_fortran: false, mentions, constructs, borders }
+    }
+
+    pub fn function_around(&self, line: u32) -> RangeInclusive<u32> {
+        let (before, after) = self.borders.split_at(self.borders.partition_point(|&border| border <= line));
+        before.last().copied().unwrap_or(1)..=after.first().map_or(u32::MAX, |next| next - 1)
     }
 
     pub fn mentions_on(&self, line: u32) -> impl Iterator<Item = &Mention> {
@@ -83,7 +94,17 @@ impl Outline {
     }
 }
 
+fn ends_procedure(statement: &str) -> bool {
+    let is_end = |word| statement.starts_with(word) && !statement.contains('=');
+    matches!(statement, "end" | "contains") || ["endsubroutine", "endfunction", "endprogram"].into_iter().any(is_end)
+}
+
 impl Mention {
+    /// The first of its statement.
+    pub fn line(&self) -> u32 {
+        *self.lines.start()
+    }
+
     pub fn is_written(&self) -> bool {
         matches!(self.role, Role::Assigned | Role::Updated(_))
     }
@@ -113,6 +134,10 @@ impl Construct {
             .iter()
             .fold(self.head(), |rest, word| rest.trim_start_matches(word));
         ["for", "do", "loop", "distribute", "simd"].iter().any(|word| rest.starts_with(word))
+    }
+
+    pub fn has_sections(&self) -> bool {
+        self.head().contains("sections")
     }
 
     pub fn has_nowait(&self) -> bool {
@@ -158,6 +183,14 @@ mod tests {
         ] {
             assert_eq!(written(file, text), [(path.to_owned(), role)], "{text}");
         }
+    }
+
+    #[test]
+    fn a_function_ends_where_the_next_begins() {
+        let text = "int x;\nvoid f() {\nif (x) {\nx++;\n}\n}\nvoid g() {\nx--;\n}";
+        assert_eq!(Outline::of("a.c", text).function_around(4), 2..=6);
+        let text = "subroutine f\nend\nsubroutine g\nx = 1\nend subroutine\nsubroutine h\nend";
+        assert_eq!(Outline::of("a.f90", text).function_around(4), 3..=5);
     }
 
     #[test]

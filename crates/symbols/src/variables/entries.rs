@@ -146,8 +146,17 @@ impl<'a> Entry<'a> {
     }
 
     pub fn type_entry(&self) -> Option<Self> {
-        let bearer = self.bearer(gimli::DW_AT_type)?;
-        bearer.follow(bearer.own(gimli::DW_AT_type)?)
+        self.target(gimli::DW_AT_type)
+    }
+
+    /// The entry to which an attribute refers.
+    pub fn target(&self, name: DwAt) -> Option<Self> {
+        let bearer = self.bearer(name)?;
+        bearer.follow(bearer.own(name)?)
+    }
+
+    pub fn address(&self, name: DwAt) -> Option<u64> {
+        self.unit.attr_address(self.own(name)?).ok()?
     }
 
     pub fn children(&self) -> Vec<Self> {
@@ -160,10 +169,14 @@ impl<'a> Entry<'a> {
         found
     }
 
-    pub fn covers(&self, address: u64) -> bool {
-        let mut ranges = self.unit.die_ranges(&self.raw).into_iter().flatten().map_while(Result::ok);
+    pub fn ranges(&self) -> impl Iterator<Item = Range<u64>> {
+        let ranges = self.unit.die_ranges(&self.raw).into_iter().flatten().map_while(Result::ok);
         // Code that the linker has dropped is left at address 0.
-        ranges.any(|range| range.begin != 0 && (range.begin..range.end).contains(&address))
+        ranges.map(|range| range.begin..range.end).filter(|range| range.start != 0 && !range.is_empty())
+    }
+
+    pub fn covers(&self, address: u64) -> bool {
+        self.ranges().any(|range| range.contains(&address))
     }
 
     pub fn address_size(&self) -> u64 {
@@ -176,6 +189,16 @@ impl<'a> Entry<'a> {
 
     pub fn producer(&self) -> Option<String> {
         self.root()?.text(gimli::DW_AT_producer)
+    }
+
+    /// Of a function: true unless its compiler is known not to have optimised.
+    pub fn may_be_optimised(&self) -> bool {
+        let producer = self.producer().unwrap_or_default();
+        if producer.starts_with("GNU") && producer.contains(" -g") {
+            return producer.split(' ').rfind(|flag| flag.starts_with("-O")).is_some_and(|level| level != "-O0");
+        }
+        let lists_calls = self.has(gimli::DW_AT_call_all_calls) || self.has(gimli::DW_AT_GNU_all_call_sites);
+        !producer.contains("clang") || lists_calls
     }
 
     pub fn is_fortran(&self) -> bool {

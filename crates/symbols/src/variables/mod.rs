@@ -2,6 +2,7 @@
 
 mod entries;
 mod frame;
+mod region;
 mod stack;
 mod statics;
 mod types;
@@ -56,6 +57,11 @@ impl Variables {
             statics: OnceCell::new(),
             common_members: OnceCell::new(),
         })
+    }
+
+    /// Where the function at an address is declared, unless it is known not to be optimised.
+    pub fn optimised_function(&self, address: u64) -> Option<Location> {
+        self.info.function_at(address).filter(Entry::may_be_optimised).map(|function| function.declared())
     }
 }
 

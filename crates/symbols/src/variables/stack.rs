@@ -5,7 +5,7 @@ use record::memory::StackSpot;
 
 use super::{Entry, Kind, Type, Variable, Variables};
 
-const DEEPEST_SCOPE: usize = 256;
+pub const DEEPEST_SCOPE: usize = 256;
 
 /// A variable's storage, in bytes from the spot.
 struct Slot<'a> {
@@ -48,16 +48,20 @@ impl Variables {
         })
     }
 
-    /// Those of all the function's scopes, and of what was inlined into it.
-    fn slots<'a>(&self, function: &Entry<'a>, spot: &StackSpot) -> Vec<Slot<'a>> {
-        let from_base = match function.location(gimli::DW_AT_frame_base, Some(spot.call)).as_deref() {
+    pub(super) fn distance_from_base(&self, function: &Entry, spot: &StackSpot) -> Option<i64> {
+        match function.location(gimli::DW_AT_frame_base, Some(spot.call)).as_deref() {
             Some([Operation::CallFrameCFA]) => Some(spot.from_cfa),
             Some(&[Operation::CallFrameCFA, Operation::SignedConstant { value }, Operation::Plus]) => {
                 spot.from_cfa.checked_sub(value)
             }
             Some(&[Operation::Register { register }]) => self.distance_from(register, spot),
             _ => None,
-        };
+        }
+    }
+
+    /// Those of all the function's scopes, and of what was inlined into it.
+    fn slots<'a>(&self, function: &Entry<'a>, spot: &StackSpot) -> Vec<Slot<'a>> {
+        let from_base = self.distance_from_base(function, spot);
         let slot = |entry: Entry<'a>, in_scope| {
             let steps = entry.location(gimli::DW_AT_location, Some(spot.call))?;
             let start = match *steps.first()? {
@@ -92,13 +96,8 @@ impl Variables {
     }
 }
 
-/// True unless the compiler is known not to have optimised. GCC's stack protector also packs variables.
+/// GCC's stack protector also packs variables.
 fn may_share_slots(function: &Entry) -> bool {
-    let producer = function.producer().unwrap_or_default();
-    if producer.starts_with("GNU") && producer.contains(" -g") {
-        let level = producer.split(' ').rfind(|flag| flag.starts_with("-O"));
-        return level.is_some_and(|level| level != "-O0") || producer.contains(" -fstack-protector");
-    }
-    let lists_calls = function.has(gimli::DW_AT_call_all_calls) || function.has(gimli::DW_AT_GNU_all_call_sites);
-    !producer.contains("clang") || lists_calls
+    let is_protected = |producer: String| producer.starts_with("GNU") && producer.contains(" -fstack-protector");
+    function.may_be_optimised() || function.producer().is_some_and(is_protected)
 }

@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use finding::{Place, counted};
+use finding::{Location, Place, counted};
 use record::Module;
 use record::races::{Access, AccessKind, Race, Unit};
 use symbols::{Construct, Mention, Outline, Role};
 
-use super::line_of;
+use super::{line_of, place_of};
 use crate::scene::Scene;
+use crate::scene::paths::is_outlined;
 
 pub struct Side<'r> {
     pub access: &'r Access,
@@ -17,6 +18,10 @@ pub struct Side<'r> {
     pub outline: Option<Arc<Outline>>,
     /// The place's own code makes the access, and not a function that it calls.
     pub is_direct: bool,
+    /// For a load or store in optimised code: a line of the function or construct that it came from.
+    pub anchor: Option<Location>,
+    /// The line of its statement, where an optimiser has given it another.
+    pub true_line: Option<u32>,
 }
 
 pub fn is_mpis(access: &Access) -> bool {
@@ -56,11 +61,20 @@ fn label(access: &Access) -> String {
 /// The program's own comes before MPI's, and a write before a read.
 pub fn sides<'r>(scene: &Scene, race: &'r Race, modules: &[Module]) -> [Side<'r>; 2] {
     let side = |access: &'r Access| {
-        let place = scene.observed_place(modules, &access.path, label(access));
+        let place = place_of(scene, modules, &access.path, label(access));
         let innermost = access.path.first().map(|frame| scene.symbols.resolve(modules, frame).swap_remove(0));
-        let is_own_line = innermost.zip(place.path.first()).is_some_and(|(one, other)| line_of(&one) == line_of(other));
-        let outline = place.path.first().and_then(|line| scene.symbols.outline(line));
-        Side { access, place, outline, is_direct: is_own_line && access.bytes > 0 }
+        let is_own_line = innermost.as_ref().map(line_of) == place.path.first().map(line_of) && innermost.is_some();
+        let is_direct = is_own_line && access.bytes > 0;
+        let function = access.path.first().and_then(|frame| scene.symbols.optimised_function(modules, frame));
+        let anchor = function.zip(innermost).filter(|_| access.bytes > 0).and_then(|(declared, innermost)| {
+            match innermost.line {
+                Some(_) => place.path.first().filter(|_| is_direct).cloned(),
+                None if is_outlined(&innermost) => place.path.first().cloned(),
+                None => Some(Location { function: innermost.function, module: innermost.module, ..declared }),
+            }
+        });
+        let outline = anchor.as_ref().or(place.path.first()).and_then(|line| scene.symbols.outline(line));
+        Side { access, place, outline, is_direct, anchor, true_line: None }
     };
     let mut sides = race.accesses.each_ref().map(side);
     sides.sort_by_key(|side| (is_mpis(side.access), !changes(side.access), side.line(), side.access.actor.thread));
@@ -69,7 +83,7 @@ pub fn sides<'r>(scene: &Scene, race: &'r Race, modules: &[Module]) -> [Side<'r>
 
 impl Side<'_> {
     pub fn line(&self) -> Option<u32> {
-        self.place.path.first()?.line
+        self.true_line.or_else(|| self.anchor.as_ref().or(self.place.path.first())?.line)
     }
 
     /// The OpenMP constructs whose text holds it, innermost first.
@@ -81,6 +95,8 @@ impl Side<'_> {
     pub fn candidates(&self) -> Vec<&Mention> {
         let Some((outline, line)) = self.outline.as_deref().zip(self.line()) else { return Vec::new() };
         let fits = |mention: &&Mention| match self.is_direct {
+            // It has no line of its own.
+            false if self.anchor.is_some() && self.true_line.is_none() => false,
             true if changes(self.access) => mention.is_written(),
             true => mention.role != Role::Assigned,
             false => mention.role == Role::Called || !mention.subscripts.is_empty() || mention.is_written(),
@@ -90,13 +106,19 @@ impl Side<'_> {
 
     /// The variables that its region writes as a whole, and shares: a mention that writes each.
     pub fn shared_scalars(&self) -> Vec<&Mention> {
+        self.shared_targets().into_iter().filter(|one| one.is_whole()).collect()
+    }
+
+    /// The same, with the elements, members and pointers' targets that it writes.
+    pub fn shared_targets(&self) -> Vec<&Mention> {
         let Some((outline, region)) = self.outline.as_deref().zip(self.region()) else { return Vec::new() };
-        let mut written: Vec<&Mention> =
-            outline.mentions_in(region).filter(|one| one.is_written() && one.is_whole()).collect();
-        written.sort_by_key(|mention| &mention.root);
-        written.dedup_by_key(|mention| &mention.root);
+        let mut written: Vec<&Mention> = outline.mentions_in(region).filter(|one| one.is_written()).collect();
+        written.sort_by_key(|mention| (&mention.root, mention.is_whole()));
+        written.dedup_by_key(|mention| (&mention.root, mention.is_whole()));
         let inside = || outline.constructs.iter().filter(|construct| region.lines.contains(construct.lines.start()));
-        written.retain(|mention| !inside().any(|construct| owns(outline, construct, &mention.root)));
+        written.retain(|mention| {
+            !mention.is_whole() || !inside().any(|construct| owns(outline, construct, &mention.root))
+        });
         written
     }
 

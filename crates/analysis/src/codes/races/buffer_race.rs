@@ -4,7 +4,7 @@ use record::races::{AccessKind, Race};
 
 use super::accesses::Side;
 use super::memory::Memory;
-use super::{Told, accesses};
+use super::{Told, accesses, moved};
 use crate::codes::Explanation;
 use crate::scene::Scene;
 
@@ -28,6 +28,7 @@ memory that another rank's `MPI_Put`, `MPI_Get` or `MPI_Accumulate` reaches in t
 pub(super) fn tell(scene: &Scene, race: &Race, modules: &[Module]) -> Option<Told> {
     let mut sides = accesses::sides(scene, race, modules);
     let memory = Memory::of_race(scene, &race.home, modules, &mut sides);
+    let statements = moved::places(scene, &sides, &memory.statements);
     let [Side { access: own, place: own_place, .. }, Side { access: mpis, place: mut mpis_place, .. }] = sides;
     let procedure = procedure(scene, &mpis_place);
     let verb = |access| if accesses::changes(access) { "write" } else { "read" };
@@ -47,7 +48,8 @@ pub(super) fn tell(scene: &Scene, race: &Race, modules: &[Module]) -> Option<Tol
     Some(Told {
         finding: Finding { places, notes, ..EXPLANATION.finding(severity, &[], message) },
         knowledge,
-        variable: memory.variable,
+        variables: memory.variable.into_iter().collect(),
+        statements,
     })
 }
 

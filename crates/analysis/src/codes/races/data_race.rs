@@ -4,7 +4,7 @@ use record::memory::Home;
 use record::races::{AccessKind, Doubt, Race};
 
 use super::memory::Memory;
-use super::{Told, accesses, fix};
+use super::{Told, accesses, fix, moved};
 use crate::codes::Explanation;
 use crate::scene::Scene;
 
@@ -68,10 +68,12 @@ pub(super) fn tell(scene: &Scene, race: &Race, modules: &[Module]) -> Option<Tol
     notes.extend(race.doubt.map(|doubt| doubt_words(doubt).to_owned()));
     let severity = if race.doubt.is_some() { Severity::Warning } else { Severity::Error };
     let knowledge = 4 * u8::from(race.home != Home::Unknown) + 2 * u8::from(memory.is_known()) + u8::from(!is_hidden);
+    let statements = moved::places(scene, &sides, &memory.statements);
     let places = sides.into_iter().map(|side| side.place).chain(memory.origin).collect();
     Some(Told {
         finding: Finding { places, notes, ..EXPLANATION.finding(severity, &[], message) },
         knowledge,
-        variable: memory.variable,
+        variables: memory.variable.into_iter().chain(memory.neighbours).collect(),
+        statements,
     })
 }

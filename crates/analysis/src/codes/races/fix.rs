@@ -5,6 +5,7 @@ use symbols::{Construct, Mention, Outline, Role};
 
 use super::accesses::Side;
 use super::memory::Memory;
+use crate::codes::memory::subject::mentions;
 
 struct Case<'a> {
     /// The first writes.
@@ -28,7 +29,7 @@ pub fn likely(sides: &[Side; 2], memory: &Memory) -> String {
         fix
     } else if has_kind(&[AccessKind::AtomicRead, AccessKind::AtomicWrite]) {
         format!("make the other access {} too, or separate the two by a barrier", case.directive("atomic"))
-    } else if units == [Unit::Section; 2] {
+    } else if units == [Unit::Section; 2] || sides.iter().all(|side| side.constructs().any(Construct::has_sections)) {
         format!("sections run at the same time: move both into one, or into a {} section", case.directive("critical"))
     } else {
         case.of_variable().unwrap_or_else(|| {
@@ -132,7 +133,9 @@ impl Case<'_> {
         // Each update `x = x + 1` also mentions the variable as read.
         let is_updated_there =
             |one: &&Mention| uses.iter().any(|other| other.lines == one.lines && other.role == mention.role);
-        let is_only_updated = uses.iter().all(is_updated_there);
+        // In `out[n++]` its value is used, which no reduction provides.
+        let is_subscript = outline.mentions_in(construct).any(|other| mentions(&other.subscripts, name));
+        let is_only_updated = uses.iter().all(is_updated_there) && !is_subscript;
         if !mention.subscripts.is_empty() && self.sides[1].has_other_element(mention) {
             return Some(match is_in_loop {
                 true => format!(

@@ -2,7 +2,7 @@ use finding::{Finding, Severity};
 use record::Module;
 use record::races::Nesting;
 
-use super::locks;
+use super::{locks, place_of};
 use crate::codes::{Explanation, MOST_GROUPS};
 use crate::scene::Scene;
 
@@ -31,8 +31,8 @@ pub(super) fn finding(scene: &Scene, cycle: &[Nesting], modules: &[Module]) -> F
     let places = cycle.iter().enumerate().take(MOST_GROUPS).flat_map(|(position, Nesting { thread, held, taken })| {
         let (first, second) = (&names[position], &names[(position + 1) % names.len()]);
         [
-            scene.observed_place(modules, &taken.path, format!("thread {thread} takes {second}")),
-            scene.observed_place(modules, &held.path, format!("while it holds {first}, taken here")),
+            place_of(scene, modules, &taken.path, format!("thread {thread} takes {second}")),
+            place_of(scene, modules, &held.path, format!("while it holds {first}, taken here")),
         ]
     });
     let notes = vec!["likely fix: take them in the same order everywhere".into()];

@@ -8,6 +8,7 @@ mod fix;
 pub mod lock_order;
 mod locks;
 mod memory;
+mod moved;
 pub mod not_covered;
 #[cfg(test)]
 mod tests;
@@ -16,10 +17,10 @@ pub mod thread_stall;
 
 use std::collections::BTreeSet;
 
-use finding::{Finding, Location, Severity};
+use finding::{Finding, Location, Place, Severity};
 use model::Rank;
-use record::Module;
 use record::races::{Event, Observation};
+use record::{Frame, Module};
 
 use super::MOST_GROUPS;
 use crate::scene::{Scene, groups, words};
@@ -36,6 +37,22 @@ fn line_of(location: &Location) -> Line {
         Some(line) => (location.file.clone(), Some(line.into())),
         None => (location.module.clone(), location.address),
     }
+}
+
+/// That of the innermost parallel region whose text holds the line.
+fn directive_of(scene: &Scene, line: &Location) -> Option<Location> {
+    let outline = scene.symbols.outline(line)?;
+    let region = outline.constructs_around(line.line?).find(|construct| construct.starts_threads())?;
+    Some(scene.symbols.beside(line, *region.lines.start()))
+}
+
+/// If the one caller of a line is the directive of the region around it, that tells nothing.
+fn place_of(scene: &Scene, modules: &[Module], frames: &[Frame], label: String) -> Place {
+    let mut place = scene.observed_place(modules, frames, label);
+    if matches!(&place.path[..], [line, caller] if line.file == caller.file && directive_of(scene, line).is_some()) {
+        place.path.pop();
+    }
+    place
 }
 
 /// `None` unless the finding is about a race or an order of locks.
@@ -56,11 +73,15 @@ pub fn is_data_race(finding: &Finding) -> bool {
 }
 
 /// What one observation shows. Its finding has no ranks.
+#[derive(Default)]
 struct Told {
     finding: Finding,
     /// Of several about one problem, the highest of the gravest speaks.
     knowledge: u8,
-    variable: Option<String>,
+    /// The one that the finding names comes first.
+    variables: Vec<String>,
+    /// The statements from which an optimiser has made the accesses.
+    statements: Vec<Place>,
 }
 
 fn tell(scene: &Scene, event: &Event, modules: &[Module]) -> Option<Told> {
@@ -68,7 +89,7 @@ fn tell(scene: &Scene, event: &Event, modules: &[Module]) -> Option<Told> {
         Event::Race(race) if race.accesses.iter().any(accesses::is_mpis) => buffer_race::tell(scene, race, modules),
         Event::Race(race) => data_race::tell(scene, race, modules),
         Event::Inversion(cycle) => {
-            Some(Told { finding: lock_order::finding(scene, cycle, modules), knowledge: 0, variable: None })
+            Some(Told { finding: lock_order::finding(scene, cycle, modules), ..Told::default() })
         }
         Event::Deadlock(_) | Event::Uncovered { .. } => None,
     }
@@ -90,9 +111,11 @@ pub(super) fn findings(scene: &Scene) -> Vec<Finding> {
     let told = distinct.iter().filter_map(|(ranks, one)| Some((ranks, tell(scene, &one.event, &one.modules)?)));
     let merged = |alike: Vec<(&Vec<Rank>, Told)>| {
         let ranks: Vec<Rank> = alike.iter().flat_map(|(ranks, _)| ranks.iter().copied()).collect();
-        let mut others: BTreeSet<String> = alike.iter().filter_map(|(_, told)| told.variable.clone()).collect();
+        let mut others: BTreeSet<String> = alike.iter().flat_map(|(_, told)| told.variables.clone()).collect();
+        let statements: Vec<Place> = alike.iter().flat_map(|(_, told)| told.statements.clone()).collect();
         let (_, mut best) = alike.into_iter().rev().max_by_key(|(_, told)| (told.finding.severity, told.knowledge))?;
-        others.retain(|other| best.variable.as_ref().is_some_and(|own| own != other));
+        moved::add(&mut best.finding.places, best.statements.into_iter().chain(statements));
+        others.retain(|other| best.variables.first().is_some_and(|own| own != other));
         let others: Vec<String> = others.iter().take(MOST_GROUPS).map(|name| format!("`{name}`")).collect();
         best.finding
             .notes

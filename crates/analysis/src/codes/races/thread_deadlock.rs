@@ -1,8 +1,9 @@
-use finding::{Certainty, Severity, Verdict, VerdictKind};
+use finding::{Certainty, Place, Severity, Verdict, VerdictKind};
 use model::Rank;
-use record::races::Obstacle;
+use record::Module;
+use record::races::{Blocked, Obstacle};
 
-use super::{locks, with_ranks};
+use super::{directive_of, locks, place_of, with_ranks};
 use crate::codes::{Explanation, MOST_GROUPS, Story, asides, likely};
 use crate::scene::{Scene, words};
 
@@ -31,11 +32,12 @@ pub(in crate::codes) fn tell(scene: &Scene, dead: &[Rank]) -> Option<Story> {
     let mut finding = EXPLANATION.finding(Severity::Error, &[], message.clone());
     let mut takings = Vec::new();
     for (position, blocked) in cycle.iter().enumerate().take(MOST_GROUPS) {
-        let next = cycle[(position + 1) % cycle.len()].thread;
+        let awaited_one = &cycle[(position + 1) % cycle.len()];
+        let next = awaited_one.thread;
         let awaited = match &blocked.wait {
             Obstacle::Lock(taking) => {
                 let lock = locks::name(scene, taking, modules, position);
-                takings.push(scene.observed_place(modules, &taking.path, format!("thread {next} took {lock} here")));
+                takings.push(place_of(scene, modules, &taking.path, format!("thread {next} took {lock} here")));
                 let holder = if next == blocked.thread { "it already".into() } else { format!("thread {next}") };
                 format!("{lock}, which {holder} holds")
             }
@@ -43,10 +45,11 @@ pub(in crate::codes) fn tell(scene: &Scene, dead: &[Rank]) -> Option<Story> {
             Obstacle::Barrier => format!("thread {next} at a barrier"),
         };
         let label = format!("thread {} waits for {awaited}", blocked.thread);
-        // At the end of a region, a worker has none of the program's frames.
-        match scene.observed_place(modules, &blocked.path, label) {
-            place if place.path.is_empty() => finding.notes.push(place.label),
-            place => finding.places.push(place),
+        let place = end_of_region(scene, modules, blocked, awaited_one)
+            .unwrap_or_else(|| place_of(scene, modules, &blocked.path, label));
+        match place.path.is_empty() {
+            true => finding.notes.push(place.label),
+            false => finding.places.push(place),
         }
     }
     finding.places.extend(takings);
@@ -63,4 +66,13 @@ pub(in crate::codes) fn tell(scene: &Scene, dead: &[Rank]) -> Option<Story> {
     };
     let verdict = likely(VerdictKind::Application, dead, format!("your program deadlocks: {message}"), next.into());
     Some(Story { finding, verdict: Verdict { certainty: Certainty::Proven, ..verdict } })
+}
+
+/// A thread that has left its region's body has only the region's callers. The one that it awaits is still inside.
+fn end_of_region(scene: &Scene, modules: &[Module], blocked: &Blocked, awaited: &Blocked) -> Option<Place> {
+    let [outer, whole] = [blocked, awaited].map(|one| scene.observed_place(modules, &one.path, String::new()).path);
+    let inner = whole.strip_suffix(&outer[..]).filter(|_| blocked.wait == Obstacle::Barrier)?;
+    let directive = inner.iter().rev().find_map(|line| directive_of(scene, line))?;
+    let label = format!("thread {} waits for thread {} at the end of the region", blocked.thread, awaited.thread);
+    Some(Place { label, path: [directive].into_iter().chain(outer.into_iter().skip(1)).collect(), ..Place::default() })
 }
