@@ -23,8 +23,8 @@ int main(int argc, char **argv) {
         for (int i = 0; i < N; i++)
             for (int j = 0; j < N; j++) {
                 x += a[i][j][0] * scale; /* CITE */
-                y += a[i][j][1] * scale;
-                count += a[i][j][0] > 3;
+                y += a[i][j][1] * scale; /* CITE */
+                count += a[i][j][0] > 3; /* CITE */
             }
         printf("%g %g %ld\n", x, y, count); /* SPARE */
     }

@@ -112,7 +112,8 @@ impl Plan {
 
     fn add_site(&mut self, access: &Access) -> SiteId {
         let Access { site, source, .. } = *access;
-        if source.line == 0 {
+        // What an optimiser has moved out of a loop has any place, and several variables may have the same.
+        if source.line == 0 || !self.headers.contains_key(&access.block) {
             return sites::add(site);
         }
         let expression = (source.line, source.column, site.writes, site.is_atomic);
