@@ -12,9 +12,9 @@ use tempfile::TempDir;
 use crate::job::{self, Job, MPIS, OPEN_MPI, Tool};
 
 /// Picks what must not change from a job's standard output and its folder. Times are left out.
-type Results = fn(stdout: &str, folder: &Path) -> Result<Vec<String>>;
+pub type Results = fn(stdout: &str, folder: &Path) -> Result<Vec<String>>;
 
-pub fn run(mpiscope: &Path, mpi4py: &Path, filter: &str) -> Result<()> {
+pub fn run(mpiscope: &Path, mpi4py: &Path, openmp_lammps: Option<&Path>, filter: &str) -> Result<()> {
     let (mut passed, mut failed) = (0, 0);
     let mut check = |name: &str, check: &dyn Fn() -> Result<String>| {
         if name.contains(filter) {
@@ -22,7 +22,7 @@ pub fn run(mpiscope: &Path, mpi4py: &Path, filter: &str) -> Result<()> {
             let outcome = check();
             *if outcome.is_ok() { &mut passed } else { &mut failed } += 1;
             let outcome = outcome.map_or_else(|error| format!("FAILED: {error:#}"), |detail| format!("ok: {detail}"));
-            println!("{name:22} {:4} s  {outcome}", start.elapsed().as_secs());
+            println!("{name:24} {:4} s  {outcome}", start.elapsed().as_secs());
         }
     };
     check("lammps openmpi", &|| compare(mpiscope, &job::lammps(500)?, lammps_results));
@@ -33,6 +33,9 @@ pub fn run(mpiscope: &Path, mpi4py: &Path, filter: &str) -> Result<()> {
     }
     check("mpi4py wheel openmpi", &|| compare(mpiscope, &mpi4py_suite(OPEN_MPI, mpi4py, "wheel"), mpi4py_results));
     check("billion-calls openmpi", &|| billion_calls(mpiscope));
+    if cfg!(target_arch = "x86_64") {
+        crate::threaded_apps::run(mpiscope, openmp_lammps, &mut check);
+    }
     println!("{passed} passed, {failed} failed");
     ensure!(failed == 0 && passed > 0, "not every application passed");
     Ok(())
@@ -45,10 +48,18 @@ fn compare(mpiscope: &Path, job: &Job, results: Results) -> Result<String> {
         Tool::Mpiscope { binary: mpiscope, verb: "run", flags: &[] },
         Tool::Mpiscope { binary: mpiscope, verb: "check", flags: &["--suppress", &real] },
     ];
+    compare_with(mpiscope, &tools, job, results)
+}
+
+pub fn compare_with(mpiscope: &Path, tools: &[Tool], job: &Job, results: Results) -> Result<String> {
     let native = results_under(Tool::Native, job, results).context("without mpiscope")?.0;
     ensure!(!native.is_empty(), "the application gave no results");
-    let [watched, checked] = tools.map(|tool| compare_under(mpiscope, &native, results_under(tool, job, results)?));
-    Ok(format!("{}; under check, {}", watched?, checked.context("under check")?))
+    let outcome = |&tool| {
+        let under = format!("under {}", if let Tool::Mpiscope { verb, .. } = tool { verb } else { "a peer" });
+        let watched = results_under(tool, job, results).context(under.clone())?;
+        Ok(format!("{under}, {}", compare_under(mpiscope, &native, watched).context(under.clone())?))
+    };
+    Ok(tools.iter().map(outcome).collect::<Result<Vec<_>>>()?.join("; "))
 }
 
 fn results_under(tool: Tool, job: &Job, results: Results) -> Result<(Vec<String>, TempDir)> {
@@ -66,7 +77,8 @@ fn compare_under(mpiscope: &Path, native: &[String], (watched, folder): (Vec<Str
     if let Some(error) = items(&report["findings"]).find(|finding| finding["severity"] == "error") {
         bail!("accused of {}: {}", error["code"], error["message"]);
     }
-    ensure!(report["calls"].as_u64() > Some(0), "no call was recorded");
+    // A process without MPI is recorded, as one rank, only if it has started a thread.
+    ensure!(report["calls"].as_u64() > Some(0) || report["ranks"] == 1, "neither a call nor a thread was recorded");
     let warnings = items(&report["findings"]).filter(|finding| finding["severity"] == "warning");
     let warnings: String = warnings.map(|warning| format!("\n    warning: {}", warning["message"])).collect();
     Ok(format!("{} results alike, {} calls{warnings}", native.len(), report["calls"]))
@@ -87,7 +99,7 @@ fn lines_where(text: &str, keep: impl Fn(&str) -> bool) -> Vec<String> {
 }
 
 /// The rows of the thermodynamic table.
-fn lammps_results(stdout: &str, _: &Path) -> Result<Vec<String>> {
+pub fn lammps_results(stdout: &str, _: &Path) -> Result<Vec<String>> {
     Ok(lines_where(stdout, |line| {
         let columns: Vec<&str> = line.split_whitespace().collect();
         columns.len() == 6 && columns.iter().all(|column| column.parse::<f64>().is_ok())

@@ -78,9 +78,12 @@ pub fn time_limited() -> Command {
 }
 
 /// A melt of 2,048 atoms, continued for `more_steps` after its first 500.
+pub fn lammps_input(more_steps: u32) -> Result<String> {
+    Ok(fs::read_to_string(in_project("tests/programs/in.lj"))? + &format!("run {more_steps}\n"))
+}
+
 pub fn lammps(more_steps: u32) -> Result<Job> {
-    let input = fs::read_to_string(in_project("tests/programs/in.lj"))? + &format!("run {more_steps}\n");
-    Ok(Job::new(OPEN_MPI, 2, &["lmp", "-in", "in.lj"]).with_input("in.lj", input))
+    Ok(Job::new(OPEN_MPI, 2, &["lmp", "-in", "in.lj"]).with_input("in.lj", lammps_input(more_steps)?))
 }
 
 pub fn in_project(path: &str) -> PathBuf {

@@ -8,6 +8,7 @@ mod job;
 mod races_bench;
 mod scale;
 mod synthesize;
+mod threaded_apps;
 mod trace_bench;
 mod usage;
 mod view_bench;
@@ -71,6 +72,9 @@ enum Task {
         /// Holds mpi4py's source in `source`, builds of it in `openmpi` and `mpich`, and PyPI's in `wheel`.
         #[arg(long)]
         mpi4py: PathBuf,
+        /// A LAMMPS with its OPENMP package, for `races`.
+        #[arg(long)]
+        openmp_lammps: Option<PathBuf>,
         /// Only the checks whose name contains this.
         #[arg(default_value = "")]
         filter: String,
@@ -88,6 +92,8 @@ fn main() -> Result<()> {
         Task::Scale { only, keep } => scale::run(&mpiscope, only, keep),
         Task::Synthesize { folder, shape } => synthesize::write(&folder, &shape),
         Task::BenchView { filter } => view_bench::run(&mpiscope, &filter),
-        Task::TestApps { mpi4py, filter } => apps::run(&mpiscope, &std::path::absolute(mpi4py)?, &filter),
+        Task::TestApps { mpi4py, openmp_lammps, filter } => {
+            apps::run(&mpiscope, &std::path::absolute(mpi4py)?, openmp_lammps.as_deref(), &filter)
+        }
     }
 }

@@ -18,6 +18,8 @@ pub struct Side<'r> {
     pub outline: Option<Arc<Outline>>,
     /// The place's own code makes the access, and not a function that it calls.
     pub is_direct: bool,
+    /// A library without source makes it, which may touch any of the call's arguments, or memory of its own.
+    is_in_library: bool,
     /// For a load or store in optimised code: a line of the function or construct that it came from.
     pub anchor: Option<Location>,
     /// The line of its statement, where an optimiser has given it another.
@@ -65,6 +67,8 @@ pub fn sides<'r>(scene: &Scene, race: &'r Race, modules: &[Module]) -> [Side<'r>
         let innermost = access.path.first().map(|frame| scene.symbols.resolve(modules, frame).swap_remove(0));
         let is_own_line = innermost.as_ref().map(line_of) == place.path.first().map(line_of) && innermost.is_some();
         let is_direct = is_own_line && access.bytes > 0;
+        let is_elsewhere = |inner: &Location| place.path.first().is_some_and(|shown| shown.module != inner.module);
+        let is_in_library = innermost.as_ref().is_some_and(|inner| inner.line.is_none() && is_elsewhere(inner));
         let function = access.path.first().and_then(|frame| scene.symbols.optimised_function(modules, frame));
         let anchor = function.zip(innermost).filter(|_| access.bytes > 0).and_then(|(declared, innermost)| {
             match innermost.line {
@@ -74,7 +78,7 @@ pub fn sides<'r>(scene: &Scene, race: &'r Race, modules: &[Module]) -> [Side<'r>
             }
         });
         let outline = anchor.as_ref().or(place.path.first()).and_then(|line| scene.symbols.outline(line));
-        Side { access, place, outline, is_direct, anchor, true_line: None }
+        Side { access, place, outline, is_direct, is_in_library, anchor, true_line: None }
     };
     let mut sides = race.accesses.each_ref().map(side);
     sides.sort_by_key(|side| (is_mpis(side.access), !changes(side.access), side.line(), side.access.actor.thread));
@@ -97,6 +101,7 @@ impl Side<'_> {
         let fits = |mention: &&Mention| match self.is_direct {
             // It has no line of its own.
             false if self.anchor.is_some() && self.true_line.is_none() => false,
+            false if self.is_in_library => mention.role == Role::Called,
             true if changes(self.access) => mention.is_written(),
             true => mention.role != Role::Assigned,
             false => mention.role == Role::Called || !mention.subscripts.is_empty() || mention.is_written(),
