@@ -12,10 +12,10 @@ int main(int argc, char **argv) {
     int n = 1000 * argc, kept = 0;
     int in[n], out[n];
     for (int i = 0; i < n; i++)
-        in[i] = i;
+        in[i] = out[i] = i;
 #pragma omp parallel for num_threads(2)
     for (int i = 0; i < n; i++)
         out[kept++] = in[i]; /* CITE */
-    printf("%d\n", out[0]);
+    printf("%d\n", n > 0 ? out[0] : 0);
     return 0;
 }

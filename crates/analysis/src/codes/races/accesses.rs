@@ -19,7 +19,7 @@ pub struct Side<'r> {
     /// The place's own code makes the access, and not a function that it calls.
     pub is_direct: bool,
     /// A library without source makes it, which may touch any of the call's arguments, or memory of its own.
-    is_in_library: bool,
+    pub is_in_library: bool,
     /// For a load or store in optimised code: a line of the function or construct that it came from.
     pub anchor: Option<Location>,
     /// The line of its statement, where an optimiser has given it another.

@@ -39,6 +39,7 @@ fn read(file: &str, text: &str, units: [Unit; 2], optimised: Option<Memory>) -> 
             place,
             outline: Some(outline.clone()),
             is_direct: true,
+            is_in_library: false,
             anchor,
             true_line: None,
         }
