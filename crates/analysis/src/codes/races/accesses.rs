@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use finding::{Location, Place, counted};
-use record::Module;
 use record::races::{Access, AccessKind, Race, Unit};
+use record::{Frame, Module};
 use symbols::{Construct, Mention, Outline, Role};
 
 use super::{line_of, place_of};
@@ -60,10 +60,20 @@ fn label(access: &Access) -> String {
     format!("{size}{deed} by thread {}{unit}", access.actor.thread)
 }
 
+/// The last line before an instruction that has none, in the same function.
+fn line_before(scene: &Scene, modules: &[Module], frame: &Frame, own: &Location) -> Option<Location> {
+    const FARTHEST: u64 = 64;
+    let &Frame::Native { module, address } = frame else { return None };
+    let earlier = (address.saturating_sub(FARTHEST)..address).rev().map(|address| Frame::Native { module, address });
+    let places = earlier.filter_map(|frame| scene.symbols.resolve(modules, &frame).pop());
+    let nearest = places.take_while(|place| place.function == own.function).find(|place| place.line.is_some())?;
+    Some(Location { address: own.address, ..nearest })
+}
+
 /// The program's own comes before MPI's, and a write before a read.
 pub fn sides<'r>(scene: &Scene, race: &'r Race, modules: &[Module]) -> [Side<'r>; 2] {
     let side = |access: &'r Access| {
-        let place = place_of(scene, modules, &access.path, label(access));
+        let mut place = place_of(scene, modules, &access.path, label(access));
         let innermost = access.path.first().map(|frame| scene.symbols.resolve(modules, frame).swap_remove(0));
         let is_own_line = innermost.as_ref().map(line_of) == place.path.first().map(line_of) && innermost.is_some();
         let is_direct = is_own_line && access.bytes > 0;
@@ -77,6 +87,13 @@ pub fn sides<'r>(scene: &Scene, race: &'r Race, modules: &[Module]) -> [Side<'r>
                 None => Some(Location { function: innermost.function, module: innermost.module, ..declared }),
             }
         });
+        if anchor.is_some()
+            && let Some(shown) = place.path.first_mut().filter(|shown| shown.line.is_none())
+            && let Some(nearest) = access.path.first().and_then(|frame| line_before(scene, modules, frame, shown))
+        {
+            *shown = nearest;
+            place.label += "; the optimiser has left it no line, and this is the nearest";
+        }
         let outline = anchor.as_ref().or(place.path.first()).and_then(|line| scene.symbols.outline(line));
         Side { access, place, outline, is_direct, is_in_library, anchor, true_line: None }
     };
