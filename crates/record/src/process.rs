@@ -59,6 +59,9 @@ pub struct Identity {
     /// Under `races`: it has started threads, and not MPI so far. It is then a job of its own.
     #[serde(default)]
     pub without_mpi: bool,
+    /// The MPI_T control variables that `--cvar` or the program has written, by name, with the values that were read back.
+    #[serde(default)]
+    pub control_variables: Vec<(String, String)>,
 }
 
 /// Names a process in its call log and its trace.
