@@ -5,6 +5,7 @@
 
 mod checks;
 mod codes;
+pub mod debugging;
 mod diagnosis;
 mod scene;
 mod suppressions;

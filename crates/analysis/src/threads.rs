@@ -163,7 +163,8 @@ pub fn own_threads<'a>(process: &Process, stacks: &'a Stacks) -> impl Iterator<I
 pub fn telling_thread<'a>(process: &Process, stacks: &'a Stacks) -> Option<&'a ThreadStack> {
     own_threads(process, stacks).min_by_key(|thread| {
         let works = matches!(thread.state, ThreadState::Running | ThreadState::FileIo) && !is_in_pool(stacks, thread);
-        (!works, !process.recording.threads.iter().any(|caller| caller.tid == thread.tid), thread.tid)
+        let is_held = process.watch.hold.as_ref().is_some_and(|hold| hold.tid == thread.tid);
+        (!is_held, !works, !process.recording.threads.iter().any(|caller| caller.tid == thread.tid), thread.tid)
     })
 }
 

@@ -6,6 +6,7 @@
 pub mod agent;
 mod checks;
 mod coordinator;
+pub mod debugging;
 mod exec;
 mod launchers;
 mod observer;
@@ -47,6 +48,8 @@ pub struct Settings {
     pub out: Option<PathBuf>,
     pub stall: Duration,
     pub on_hang: OnHang,
+    /// Each rank waits for a debugger at its first MPI error, finding or fatal signal.
+    pub holds: bool,
     pub task: Task,
     pub probe: places::Probe,
 }
@@ -81,6 +84,7 @@ impl Settings {
         let (program, arguments) = self.command.split_first().context("no command was given")?;
         let mut command = Command::new(program);
         command.args(arguments);
+        command.envs(self.holds.then_some((record::hold::HOLD_VARIABLE, "1")));
         Ok(command)
     }
 }

@@ -36,6 +36,10 @@ impl SignalSet {
         earlier
     }
 
+    pub fn make_mask(&self) {
+        self.change_mask(libc::SIG_SETMASK);
+    }
+
     pub fn block(&self) -> Self {
         self.change_mask(libc::SIG_BLOCK)
     }

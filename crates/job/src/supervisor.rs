@@ -74,12 +74,16 @@ pub(crate) fn run_as(role: Role, id: String, settings: Settings, voice: Voice) -
                 launchers::reach_other_nodes(&mut command, &run, &probe);
             }
         }
+        if role == Role::Wrapper && settings.on_hang == crate::OnHang::Debug && !only_submits {
+            crate::debugging::terminal::relay_input(&mut command)?;
+        }
         spawn(&mut command)
     })();
     let child = started.inspect_err(|_| drop(folder.as_ref().map(|folder| Folder::remove(&folder.path))))?;
     if only_submits && let Some(folder) = &folder {
         return Ok(launchers::slurm::after_submission(wait_for(child, &awaited), folder, voice));
     }
+    drop(command);
     let witness = Witness::start();
 
     let command = Stat::of(child.id()).map(|stat| stat.id).unwrap_or_default();

@@ -1,6 +1,5 @@
 //! Ending one job, and nothing else that the command has started.
 
-use std::fs;
 use std::time::{Duration, Instant};
 
 use model::Job;
@@ -80,7 +79,7 @@ fn signal_ranks(observer: &Observer, job: &Job, number: i32) {
     }
 }
 
-fn is_launcher(stat: &Stat) -> bool {
+pub fn is_launcher(stat: &Stat) -> bool {
     stat.name.split('.').next().is_some_and(|stem| LAUNCHERS.contains(&stem))
 }
 
@@ -94,10 +93,8 @@ fn launcher_of(rank: ProcessId, command: ProcessId) -> Option<ProcessId> {
 }
 
 /// Those of the processes that live, and all below them.
-fn with_descendants(mut family: Vec<ProcessId>) -> Vec<ProcessId> {
-    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
-    let mut others: Vec<Stat> =
-        entries.filter_map(|entry| Stat::of(entry.file_name().to_str()?.parse().ok()?).ok()).collect();
+pub fn with_descendants(mut family: Vec<ProcessId>) -> Vec<ProcessId> {
+    let mut others = Stat::all();
     // Checked after the listing, so that each id meant the same process all through it.
     family.retain(|id| id.is_alive());
     others.retain(|stat| !family.contains(&stat.id));

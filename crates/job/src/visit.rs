@@ -36,7 +36,7 @@ pub struct LiveJob {
     pub program: String,
     /// `None` without MPI.
     pub ranks: Option<usize>,
-    key: String,
+    pub(crate) key: String,
 }
 
 impl Visit {
@@ -129,7 +129,7 @@ impl Visit {
         (1..).zip(&self.observer.jobs).filter(|(_, job)| self.observer.still_runs(job)).map(describe).collect()
     }
 
-    fn judge_running(&self, job: &Job, occasion: Occasion) -> StoredReport {
+    pub(crate) fn judge_running(&self, job: &Job, occasion: Occasion) -> StoredReport {
         let earlier = self.earlier.iter().find(|earlier| earlier.key == job.key);
         self.observer.judge(job, earlier.map(|earlier| &**earlier), occasion).0
     }

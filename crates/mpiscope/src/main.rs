@@ -1,6 +1,7 @@
 //! The command line.
 
 mod check;
+mod debug;
 mod demo;
 mod destination;
 mod doctor;
@@ -73,6 +74,10 @@ enum Command {
     Status(status::Arguments),
     /// Report what each rank is doing, then end the job
     Stop(visit::StopArguments),
+    /// Put gdb on a rank of a live run, or print the command for its node
+    Debug(debug::Arguments),
+    /// Show the merged stacks of a job that was started without mpiscope
+    Attach(debug::AttachArguments),
     /// Print a line for each call of a trace
     Dump(export::DumpArguments),
     /// Write a trace for Perfetto, for OTF2 readers, as Parquet tables or as a picture
@@ -147,6 +152,8 @@ fn carry_out(command: Command) -> anyhow::Result<ExitCode> {
         Command::View(arguments) => view::view(arguments).map(done),
         Command::Status(arguments) => status::status(arguments).map(done),
         Command::Stop(arguments) => visit::stop(arguments).map(done),
+        Command::Debug(arguments) => debug::debug(arguments).map(done),
+        Command::Attach(arguments) => debug::attach(arguments).map(done),
         Command::Dump(arguments) => export::dump(arguments).map(done),
         Command::Export(arguments) => export::export(arguments).map(done),
         Command::Pack(arguments) => pack::pack(arguments).map(done),

@@ -31,6 +31,9 @@ pub struct Arguments {
     /// What to do when a job hangs
     #[arg(long, value_name = "ACTION", default_value = "auto")]
     on_hang: OnHang,
+    /// Hold a rank for `mpiscope debug` at its first MPI error, finding or fatal signal
+    #[arg(long)]
+    hold: bool,
     /// The command that you would type without mpiscope: a launcher, a script, ctest, ...
     #[arg(value_name = "CMD", required = true, trailing_var_arg = true)]
     command: Vec<OsString>,
@@ -44,6 +47,8 @@ enum OnHang {
     Report,
     /// End any job that hangs, proven or not
     Kill,
+    /// Put gdb on the culprit, or print the command that does
+    Debug,
 }
 
 pub fn parse_any_duration(text: &str) -> Result<Duration, String> {
@@ -95,13 +100,14 @@ pub fn exec(arguments: ExecArguments) -> Result<ExitCode> {
 }
 
 fn start(arguments: Arguments, task: Task, supervise: fn(Settings, Voice) -> Result<Exit>) -> Result<ExitCode> {
-    let Arguments { out, stall, on_hang, command } = arguments;
+    let Arguments { out, stall, on_hang, hold, command } = arguments;
     let on_hang = match on_hang {
         OnHang::Auto => job::OnHang::Auto,
         OnHang::Report => job::OnHang::Report,
         OnHang::Kill => job::OnHang::Kill,
+        OnHang::Debug => job::OnHang::Debug,
     };
-    let exit = supervise(Settings { command, out, stall, on_hang, task, probe: PROBE }, VOICE)?;
+    let exit = supervise(Settings { command, out, stall, on_hang, holds: hold, task, probe: PROBE }, VOICE)?;
     if let Exit::Signal(signal) = exit {
         job::die_by(signal);
     }

@@ -91,29 +91,49 @@ pub struct StopArguments {
     all: bool,
 }
 
+/// The jobs that are running in a run folder's attempts; never none.
+pub struct LiveJobs(pub Vec<(Visit, Vec<LiveJob>)>);
+
+impl LiveJobs {
+    pub fn find(run: Option<PathBuf>, number: Option<usize>) -> Result<Self> {
+        let mut live: Vec<(Visit, Vec<LiveJob>)> = Vec::new();
+        let attempts = RunChoice { run, ..RunChoice::default() }.attempts()?;
+        let mut needs_mpi = true;
+        for attempt in attempts.into_iter().filter(|attempt| !Folder::is_marked_clean(attempt)) {
+            let visit = Visit::open(attempt)?;
+            needs_mpi &= !visit.seeks_races();
+            let mut jobs = visit.live_jobs();
+            jobs.retain(|job| number.is_none_or(|number| number == job.number));
+            if !jobs.is_empty() {
+                live.push((visit, jobs));
+            }
+        }
+        if live.is_empty() {
+            let none = format!("no {}job is running there", if needs_mpi { "MPI " } else { "" });
+            bail!(Usage(number.map_or(none, |job| format!("job {job} is not running there"))));
+        }
+        Ok(Self(live))
+    }
+
+    /// If there are several, the error has the `command` for each.
+    pub fn only_one(mut self, command: &str, alternative: &str) -> Result<(Visit, LiveJob)> {
+        let choices =
+            self.0.iter().flat_map(|(visit, jobs)| jobs.iter().map(|job| choice(command, &visit.folder().path, job)));
+        if let all @ [_, _, ..] = choices.collect::<Vec<_>>().as_slice() {
+            bail!(Usage(format!("{} jobs are running; choose one{alternative}:\n{}", all.len(), all.join("\n"))));
+        }
+        let (visit, mut jobs) = self.0.remove(0);
+        Ok((visit, jobs.remove(0)))
+    }
+}
+
 pub fn stop(arguments: StopArguments) -> Result<()> {
-    let mut live: Vec<(Visit, Vec<LiveJob>)> = Vec::new();
-    let attempts = RunChoice { run: arguments.run, ..RunChoice::default() }.attempts()?;
-    let mut needs_mpi = true;
-    for attempt in attempts.into_iter().filter(|attempt| !Folder::is_marked_clean(attempt)) {
-        let visit = Visit::open(attempt)?;
-        needs_mpi &= !visit.seeks_races();
-        let mut jobs = visit.live_jobs();
-        jobs.retain(|job| arguments.job.is_none_or(|number| number == job.number));
-        if !jobs.is_empty() {
-            live.push((visit, jobs));
-        }
+    let mut live = LiveJobs::find(arguments.run, arguments.job)?;
+    if !arguments.all {
+        let (visit, job) = live.only_one("stop", ", or pass --all")?;
+        live = LiveJobs(vec![(visit, vec![job])]);
     }
-    let choices = live.iter().flat_map(|(visit, jobs)| jobs.iter().map(|job| choice(&visit.folder().path, job)));
-    let none = format!("no {}job is running there", if needs_mpi { "MPI " } else { "" });
-    match choices.collect::<Vec<_>>().as_slice() {
-        [] => bail!(Usage(arguments.job.map_or(none, |job| format!("job {job} is not running there")))),
-        all @ [_, _, ..] if !arguments.all => {
-            bail!(Usage(format!("{} jobs are running; choose one, or pass --all:\n{}", all.len(), all.join("\n"))))
-        }
-        _ => {}
-    }
-    for (mut visit, jobs) in live {
+    for (mut visit, jobs) in live.0 {
         for job in jobs {
             visit.stop(&job, |report| drop(output::print(&report::job_text(report, Detail::Brief))))?;
             output::notice(&format!("{} has ended", job.program));
@@ -122,7 +142,7 @@ pub fn stop(arguments: StopArguments) -> Result<()> {
     Ok(())
 }
 
-fn choice(attempt: &Path, job: &LiveJob) -> String {
+fn choice(command: &str, attempt: &Path, job: &LiveJob) -> String {
     let ranks = job.ranks.map(|ranks| format!(", {}", counted(ranks as u64, "rank"))).unwrap_or_default();
-    format!("  mpiscope stop {} --job {}    # {}{ranks}", places::for_shell(attempt), job.number, job.program)
+    format!("  mpiscope {command} {} --job {}    # {}{ranks}", places::for_shell(attempt), job.number, job.program)
 }

@@ -8,6 +8,7 @@
 mod absent;
 mod bindings;
 mod check;
+mod debugging;
 mod entry;
 mod hooks;
 mod library;

@@ -21,6 +21,8 @@ pub struct Probe {
     /// Only under `trace`.
     pub pages: Option<&'static Pages>,
     pub python: bool,
+    /// Calls need no Python lines, and no rank is held for a debugger.
+    pub is_usual: bool,
     /// Calls need no Python lines, checks or trace; or only the trace.
     pub is_plain: bool,
     pub is_plainly_traced: bool,
@@ -95,9 +97,12 @@ fn set_up() -> Result<(), String> {
     // SAFETY: this is the only recorder, so it alone writes the tables.
     let recorder = UnsafeCell::new(unsafe { Recorder::new(segment, pages) });
     let python = stacks::python::is_loaded();
-    let (is_plain, is_plainly_traced) = (!python && annex.is_none() && pages.is_none(), !python && pages.is_some());
+    let is_usual = !python && !crate::debugging::holds();
+    let (is_plain, is_plainly_traced) = (is_usual && annex.is_none() && pages.is_none(), is_usual && pages.is_some());
     // SAFETY: this runs once, and nothing reads the probe before `IS_SET_UP` says so.
-    unsafe { PROBE = MaybeUninit::new(Probe { mpi, segment, pages, python, is_plain, is_plainly_traced, recorder }) };
+    unsafe {
+        PROBE = MaybeUninit::new(Probe { mpi, segment, pages, python, is_usual, is_plain, is_plainly_traced, recorder })
+    };
     shared.start_observer();
     thread::take_ownership();
     IS_SET_UP.store(true, Ordering::Release);

@@ -73,6 +73,7 @@ fn create(identify: impl FnOnce() -> Identity) -> Result<Option<Shared>, String>
         .zip(lifeline().unwrap_or_default())
         .for_each(|(room, number)| room.store(number, Ordering::Relaxed));
     pending.publish().map_err(|error| format!("its recording cannot be handed to the agent: {error}"))?;
+    crate::debugging::set_up();
     // SAFETY: both handlers are functions of the probe, which is never unloaded.
     unsafe {
         libc::pthread_atfork(None, None, Some(lifecycle::forked));

@@ -12,9 +12,9 @@ use stacks::python::Lines;
 use crate::entry::{Entry, Nesting};
 use crate::hooks::Query;
 use crate::library::{Mpi, element};
-use crate::loader;
 use crate::recorder::{Call, Recorder};
 use crate::thread::{NO_THREAD_SLOT, Outer, Thread, USUAL_SLOT, stop_recording};
+use crate::{debugging, loader};
 
 /// Queries made before MPI has started, when there is no segment to count them in.
 pub static EARLY_QUERIES: AtomicUsize = AtomicUsize::new(0);
@@ -102,8 +102,18 @@ pub unsafe fn intercept<H: Hook>(
         Some(_) => Standing::Traced,
         None => Standing::Counted,
     };
+    let forward = |hook: &mut H| {
+        if debugging::holds() {
+            debugging::before_call(entry);
+        }
+        forward(hook)
+    };
     // SAFETY: by this function's contract.
-    unsafe { record(thread, thread.slot.get(), here, lines.as_ref(), standing, hook, forward) }
+    let code = unsafe { record(thread, thread.slot.get(), here, lines.as_ref(), standing, hook, forward) };
+    if debugging::holds() {
+        debugging::after_call(&thread.probe().mpi, entry, code);
+    }
+    code
 }
 
 /// # Safety

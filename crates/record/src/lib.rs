@@ -12,6 +12,7 @@ mod code;
 mod fault;
 #[cfg(feature = "folder")]
 pub mod folder;
+pub mod hold;
 pub mod log;
 pub mod mailbox;
 pub mod memory;

@@ -1,4 +1,4 @@
-//! The part of a segment through which the agent asks a rank for its stacks.
+//! The part of a segment through which the agent asks a rank for its stacks, or to admit a debugger.
 
 use std::sync::atomic::{AtomicU8, AtomicU32, Ordering, fence};
 use std::time::Duration;
@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::hold::Hold;
 use crate::{Ending, Stacks};
 
 /// The name of the thread that answers.
@@ -20,6 +21,9 @@ pub struct Mailbox {
     pub answered: AtomicU32,
     pub stacks: Letter<Stacks, { 192 << 10 }>,
     pub ending: Letter<Ending, { 32 << 10 }>,
+    /// The process that the agent wants admitted as a debugger, or 0. The rank sees to it before it next answers.
+    pub debugger: AtomicU32,
+    pub hold: Letter<Option<Hold>, 1024>,
 }
 
 impl Mailbox {

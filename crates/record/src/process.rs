@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::hold::Hold;
 use crate::races::{Blocked, Event};
 use crate::{Cause, Code, Ending, Module, Phase, Recording, Stacks};
 
@@ -150,13 +151,19 @@ pub struct Watch {
     pub share_in_mpi: f32,
     /// The share of its age that the main thread was ready to run but had no core.
     pub share_without_core: f32,
+    /// Why it waits for a debugger. It then counts as suspended.
+    #[serde(default)]
+    pub hold: Option<Hold>,
+    /// The process of `mpiscope debug`, for as long as that lives.
+    #[serde(default)]
+    pub debugger: Option<u32>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Life {
     #[default]
     Alive,
-    /// Stopped by a signal or a debugger.
+    /// Stopped by a signal or a debugger, or held for one.
     Suspended,
     /// `at`: when the agent saw it go, in nanoseconds since 1970; 0 if no agent was there to see it.
     Gone { at: u64 },

@@ -12,7 +12,7 @@ pub use json::json;
 pub use junit::junit;
 pub use profile_data::{profile_csv, profile_json};
 pub use sarif::sarif;
-pub use text::{Detail, job_text, printable, profile_text, text};
+pub use text::{Detail, job_text, printable, profile_text, stacks_text, text};
 
 /// What a finding's code stands for.
 #[derive(Clone, Copy, Debug)]

@@ -5,6 +5,10 @@ use std::ops::{ControlFlow, Range};
 use std::slice;
 
 use libc::dl_phdr_info;
+#[cfg(target_pointer_width = "32")]
+pub use libc::{Elf32_Ehdr as FileHeader, Elf32_Phdr as ProgramHeader};
+#[cfg(target_pointer_width = "64")]
+pub use libc::{Elf64_Ehdr as FileHeader, Elf64_Phdr as ProgramHeader};
 
 /// A copy of what the loader knows, which stays valid when the library is unloaded.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -43,13 +47,23 @@ pub struct Images {
     /// How many objects the loader had added and removed when `by_address` was made.
     generation: Option<(u64, u64)>,
     by_address: Vec<Image>,
+    is_foreign: bool,
 }
 
 impl Images {
+    /// Another process's, in the order of their addresses. They never change.
+    pub(crate) fn foreign(by_address: Vec<Image>) -> Self {
+        Self { generation: None, by_address, is_foreign: true }
+    }
+
+    pub(crate) fn is_foreign(&self) -> bool {
+        self.is_foreign
+    }
+
     /// Catches up with `dlopen` and `dlclose`; true if anything has changed. It takes the loader's lock.
     pub fn refresh(&mut self) -> bool {
         let generation = loader_generation();
-        let changed = generation != self.generation;
+        let changed = generation != self.generation && !self.is_foreign;
         if changed {
             self.generation = generation;
             self.by_address = in_load_order();
@@ -114,7 +128,19 @@ unsafe fn describe(object: &dl_phdr_info) -> Option<Image> {
     let (name, headers) = unsafe {
         (CStr::from_ptr(object.dlpi_name), slice::from_raw_parts(object.dlpi_phdr, object.dlpi_phnum.into()))
     };
-    let bias = object.dlpi_addr as usize;
+    from_headers(name, object.dlpi_addr as usize, headers, |notes| {
+        // SAFETY: the notes lie within a readable segment.
+        build_id_in(unsafe { slice::from_raw_parts(notes.start as *const u8, notes.len()) }).map(Vec::from)
+    })
+}
+
+/// `build_id_at` is given the readable segments of notes.
+pub fn from_headers(
+    name: &CStr,
+    bias: usize,
+    headers: &[ProgramHeader],
+    build_id_at: impl Fn(Range<usize>) -> Option<Vec<u8>>,
+) -> Option<Image> {
     let segments = |kind: u32, flags: u32| {
         headers.iter().filter(move |header| header.p_type == kind && header.p_flags & flags == flags).map(
             move |header| {
@@ -127,10 +153,7 @@ unsafe fn describe(object: &dl_phdr_info) -> Option<Image> {
     let is_mapped = |notes: &Range<usize>| {
         segments(libc::PT_LOAD, libc::PF_R).any(|load| load.start <= notes.start && notes.end <= load.end)
     };
-    let build_id = segments(libc::PT_NOTE, 0).filter(is_mapped).find_map(|notes| {
-        // SAFETY: the notes lie within a readable segment.
-        build_id_in(unsafe { slice::from_raw_parts(notes.start as *const u8, notes.len()) })
-    });
+    let build_id = segments(libc::PT_NOTE, 0).filter(is_mapped).find_map(build_id_at);
     Some(Image {
         name: name.to_owned(),
         bias,
@@ -142,12 +165,12 @@ unsafe fn describe(object: &dl_phdr_info) -> Option<Image> {
         #[cfg(target_arch = "arm")]
         exidx: segments(libc::PT_LOPROC + 1, 0).next().unwrap_or_default(),
         dynamic: segments(libc::PT_DYNAMIC, 0).next().map(|section| section.start),
-        build_id: build_id.unwrap_or_default().to_vec(),
+        build_id: build_id.unwrap_or_default(),
         thread_local_bytes: segments(libc::PT_TLS, 0).map(|variables| variables.len()).sum(),
     })
 }
 
-fn build_id_in(mut notes: &[u8]) -> Option<&[u8]> {
+pub fn build_id_in(mut notes: &[u8]) -> Option<&[u8]> {
     const NT_GNU_BUILD_ID: usize = 3;
     loop {
         let mut number = || Some(u32::from_ne_bytes(notes.split_off(..4)?.try_into().ok()?) as usize);

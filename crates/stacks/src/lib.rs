@@ -6,11 +6,14 @@
 //! - [`call_path`] unwinds the calling thread once, and says how to recognise the path again.
 //! - [`start_observer`] starts a thread that answers requests for the stacks of all others.
 //! - From [`init_ends`] on, a fatal signal leaves its cause and the stacks in the mailbox.
+//! - [`debugging`] admits a debugger, or waits for one.
+//! - [`outside`] reads another process with the same unwinder. It alone uses ptrace.
 //! - [`python`] reads the interpreter's frames.
 //! - [`hide_unbacked_exports`] keeps a preloaded library from claiming functions that nothing implements.
 
 mod arch;
 mod call_path;
+pub mod debugging;
 mod emulator;
 mod ending;
 pub mod heap;
@@ -21,6 +24,7 @@ mod memory;
 mod modules;
 mod observer;
 mod os;
+pub mod outside;
 pub mod python;
 pub mod rewritten;
 mod unwind;

@@ -16,14 +16,23 @@ const BLOCKS: usize = 16;
 
 /// Fills `buffer` from `address`; false if any of it is unreadable. Safe in a signal handler.
 pub fn copy(address: usize, buffer: &mut [u8]) -> bool {
-    let local = libc::iovec { iov_base: buffer.as_mut_ptr().cast(), iov_len: buffer.len() };
-    let remote = libc::iovec { iov_base: address as *mut _, iov_len: buffer.len() };
-    // SAFETY: the kernel writes only to `buffer`, and checks the source itself.
-    let copied = unsafe { libc::process_vm_readv(os::thread_id() as i32, &local, 1, &remote, 1, 0) };
+    let copied = read_from(os::thread_id(), address, buffer);
     if copied < 0 && matches!(os::errno(), libc::ENOSYS | libc::EPERM) {
         return check_and_copy(address, buffer);
     }
     copied == buffer.len() as isize
+}
+
+/// The same from another process.
+pub fn copy_from(process: u32, address: usize, buffer: &mut [u8]) -> bool {
+    read_from(process, address, buffer) == buffer.len() as isize
+}
+
+fn read_from(task: u32, address: usize, buffer: &mut [u8]) -> isize {
+    let local = libc::iovec { iov_base: buffer.as_mut_ptr().cast(), iov_len: buffer.len() };
+    let remote = libc::iovec { iov_base: address as *mut _, iov_len: buffer.len() };
+    // SAFETY: the kernel writes only to `buffer`, and checks the source itself.
+    unsafe { libc::process_vm_readv(task as i32, &local, 1, &remote, 1, 0) }
 }
 
 /// For containers and emulators that refuse `process_vm_readv`.
@@ -45,6 +54,8 @@ fn check_and_copy(address: usize, buffer: &mut [u8]) -> bool {
 /// A cache in front of [`copy`]. It allocates only when it is made.
 pub struct Memory {
     blocks: RefCell<Vec<Block>>,
+    /// Whose it is, unless it is the caller's.
+    process: Option<u32>,
 }
 
 #[derive(Clone)]
@@ -55,11 +66,15 @@ struct Block {
 
 impl Default for Memory {
     fn default() -> Self {
-        Self { blocks: RefCell::new(vec![Block { number: None, bytes: [0; BLOCK] }; BLOCKS]) }
+        Self { blocks: RefCell::new(vec![Block { number: None, bytes: [0; BLOCK] }; BLOCKS]), process: None }
     }
 }
 
 impl Memory {
+    pub fn of_process(pid: u32) -> Self {
+        Self { process: Some(pid), ..Self::default() }
+    }
+
     pub fn forget(&mut self) {
         self.blocks.get_mut().iter_mut().for_each(|block| block.number = None);
     }
@@ -70,7 +85,11 @@ impl Memory {
             let (number, offset) = (address / BLOCK, address % BLOCK);
             let block = &mut blocks[number % BLOCKS];
             if block.number != Some(number) {
-                block.number = copy(number * BLOCK, &mut block.bytes).then_some(number);
+                let is_read = match self.process {
+                    None => copy(number * BLOCK, &mut block.bytes),
+                    Some(pid) => copy_from(pid, number * BLOCK, &mut block.bytes),
+                };
+                block.number = is_read.then_some(number);
                 block.number?;
             }
             let part = buffer.split_off_mut(..buffer.len().min(BLOCK - offset))?;

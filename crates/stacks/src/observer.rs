@@ -10,6 +10,7 @@ use std::{process, thread};
 use record::mailbox::Mailbox;
 use record::{Cause, Ending, Stacks};
 
+use crate::debugging::Admission;
 use crate::look::{self, Looker, Waiter, task};
 use crate::{images, os};
 
@@ -122,8 +123,10 @@ fn serve(mailbox: &Mailbox) {
     };
     let mut answered = mailbox.answered.load(Acquire);
     let mut keeper = record::node::Keeper::default();
+    let mut admission = None;
     loop {
         let ticket = mailbox.asked.load(Acquire);
+        Admission::update(&mut admission, mailbox.debugger.load(Acquire));
         let mut wish = LAST_WISH.lock().ok().and_then(|mut slot| slot.take());
         if wish.is_some() {
             guarded(&mut |looker| wish.take().into_iter().for_each(|wish| write_ending(mailbox, looker, wish)));

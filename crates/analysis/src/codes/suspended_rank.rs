@@ -23,6 +23,11 @@ pub(super) fn tell(scene: &Scene, culprits: &[Rank], waiters: &[Rank]) -> Story 
     let next = identity.map(|identity| {
         format!("continue it with `kill -CONT {}` on {}, or in its debugger", identity.pid, identity.host)
     });
+    let held = scene.known(culprits).find(|(_, process)| process.watch.hold.is_some());
+    if let Some((rank, _)) = held {
+        let (summary, next) = (format!("rank {rank} is held for a debugger"), "`mpiscope debug` puts gdb on it".into());
+        return Story { finding, verdict: likely(VerdictKind::Application, culprits, summary, next) };
+    }
     let summary = format!("likely the environment, not your program: {state}");
     Story { finding, verdict: likely(VerdictKind::Environment, culprits, summary, next.unwrap_or_default()) }
 }

@@ -75,6 +75,7 @@ impl<'a> Scene<'_, 'a> {
         let end = failure::of(rank, process).map(|failure| failure.end);
         Some(match (process.watch.life, end) {
             (Life::Alive, _) | (_, Some(End::Abort)) => return None,
+            (Life::Suspended, _) if process.watch.hold.is_some() => "held for a debugger".into(),
             (Life::Suspended, _) => "suspended".into(),
             (Life::Silent, _) => "last seen".into(),
             (_, Some(End::Crash { signal })) => format!("crashed with {}", words::signal(signal)),
@@ -100,7 +101,10 @@ impl<'a> Scene<'_, 'a> {
                 format!("in {}{}", model::procedure(process, site), on.unwrap_or_default())
             }
             Spot::Polling(site) => format!("polling in {}", model::procedure(process, site)),
-            Spot::Thread(..) if failure::of(rank, process).is_some_and(|failure| failure.is_own()) => {
+            Spot::Thread(..)
+                if process.watch.hold.is_some()
+                    || failure::of(rank, process).is_some_and(|failure| failure.is_own()) =>
+            {
                 return life.unwrap_or_default();
             }
             Spot::Thread(stacks, thread) if life.is_some() => format!("while {}", state_words(stacks, thread)),

@@ -228,7 +228,10 @@ impl NodeWatch {
                     here.filter(|&&id| self.ranks.values().any(|rank| rank.id == id)).for_each(|id| id.signal(number));
                     self.alert_until = self.now + 5 * ALERT_LASTS;
                 }
-                Request::Stop { .. } => {}
+                Request::Admit { node, rank, debugger } if node == node::name() && debugger.is_alive() => {
+                    self.ranks.values_mut().filter(|own| own.id == rank).for_each(|rank| rank.admit(Some(debugger)));
+                }
+                Request::Stop { .. } | Request::Admit { .. } => {}
             }
         }
     }

@@ -7,6 +7,7 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 use std::{fs, io};
 
+use record::hold::Hold;
 use record::node::{self, ProcessId};
 use record::segment::{Pulse, Reader};
 use record::trace::Pages;
@@ -62,6 +63,10 @@ pub struct Rank {
     asked: Option<u32>,
     /// With the count of progress that they belong to.
     stacks: Option<(u64, Arc<Stacks>)>,
+    hold: Option<Hold>,
+    /// By the kernel. A rank that is only held still gives its stacks.
+    is_stopped: bool,
+    debugger: Option<ProcessId>,
 }
 
 impl Rank {
@@ -105,6 +110,9 @@ impl Rank {
             delay,
             asked: None,
             stacks: None,
+            hold: None,
+            is_stopped: false,
+            debugger: None,
         };
         // This also shows that the descriptor is for our process, and not for a later one.
         if !id.is_alive() {
@@ -193,11 +201,27 @@ impl Rank {
             }
             return;
         };
-        if self.life == Life::Suspended && !stat.is_suspended() {
+        let earlier_hold = std::mem::replace(&mut self.hold, self.reader.mailbox().hold.read().flatten());
+        if earlier_hold != self.hold {
+            self.stacks = None;
+        }
+        self.is_stopped = stat.is_suspended();
+        let is_suspended = self.is_stopped || self.hold.is_some();
+        if self.life == Life::Suspended && !is_suspended {
             (self.changed, self.progressed) = (now, now);
         }
-        self.life = if stat.is_suspended() { Life::Suspended } else { Life::Alive };
+        self.life = if is_suspended { Life::Suspended } else { Life::Alive };
+        self.admit(self.debugger);
         self.delay = time_without_core(self.id).unwrap_or(self.delay);
+    }
+
+    /// Has the rank admit this debugger for as long as it lives, and no other.
+    pub fn admit(&mut self, debugger: Option<ProcessId>) {
+        self.debugger = debugger.filter(|debugger| debugger.is_alive());
+        let (mailbox, pid) = (self.reader.mailbox(), self.debugger.map_or(0, |debugger| debugger.pid));
+        if mailbox.debugger.swap(pid, Ordering::AcqRel) != pid {
+            mailbox.wake();
+        }
     }
 
     pub fn marks(&self, now: Duration, stall: Duration) -> Marks {
@@ -214,8 +238,8 @@ impl Rank {
         // Outside MPI only its stack tells where a rank is, which is worth a wait on a crowded node.
         let patience = if self.pulse.inside_mpi { Duration::ZERO } else { due_in / 3 * 2 };
         match self.life {
-            Life::Alive => self.asked = Some(self.reader.mailbox().ask(patience)),
-            Life::Suspended => self.stacks = None,
+            Life::Suspended if self.is_stopped => self.stacks = None,
+            Life::Alive | Life::Suspended => self.asked = Some(self.reader.mailbox().ask(patience)),
             _ => {}
         }
     }
@@ -269,6 +293,8 @@ impl Rank {
                 self.delay.saturating_sub(self.delay_when_found).as_secs_f32(),
                 age.as_secs_f32(),
             ),
+            hold: self.hold.clone().filter(|_| !self.is_gone()),
+            debugger: self.debugger.filter(|_| !self.is_gone()).map(|debugger| debugger.pid),
         };
         process
     }

@@ -10,6 +10,7 @@ use record::Life;
 use record::folder::{Entry, StoredReport};
 
 use super::Coordinator;
+use super::debuggers::is_with_debugger;
 use crate::OnHang;
 use crate::observer::{STACKS_PATIENCE, is_gone};
 use crate::repeats::Repeats;
@@ -38,6 +39,10 @@ impl Hangs {
         let now = Instant::now();
         let is_new = self.examined.as_ref() != Some(suspicion);
         self.rest_until.is_none_or(|until| now >= until) && (is_new || self.retry.is_some_and(|(when, _)| now >= when))
+    }
+
+    pub fn look_again(&mut self) {
+        self.examined = None;
     }
 
     fn note_look(&mut self, suspicion: &Suspicion, is_complete: bool) {
@@ -70,6 +75,9 @@ impl Coordinator {
     pub(super) fn check_for_hang(&mut self, job: &Job) {
         // Another job's look may have brought newer snapshots, and `earlier` must be the newest.
         let Some(job) = self.observer.job(&job.key) else { return };
+        if is_with_debugger(&job) || self.has_session_on(&job) {
+            return self.hangs(&job).look_again();
+        }
         let stall = self.observer.stall;
         match analysis::suspect(&job, stall) {
             Some(suspicion) if self.hangs(&job).wants_look(&suspicion) => self.examine(&job, suspicion),
@@ -88,6 +96,9 @@ impl Coordinator {
         let began = Instant::now();
         let late = self.observer.look(std::slice::from_ref(earlier), STACKS_PATIENCE);
         let Some(job) = self.observer.job(&earlier.key).filter(|job| !job.processes().all(is_gone)) else { return };
+        if is_with_debugger(&job) {
+            return;
+        }
         let has_stacks = job.processes().all(|process| process.stacks.is_some() || process.watch.life != Life::Alive);
         // A node that did not answer gave old news, on which no verdict may rest. It will answer
         // next time or count as silent.
@@ -99,7 +110,7 @@ impl Coordinator {
             return;
         };
         let has_dead_threads = job.processes().any(|process| process.thread_deadlock().is_some());
-        let why = match (trouble, self.on_hang) {
+        let why = match (trouble, self.on_hang_of(&job)) {
             (Trouble::Dead, OnHang::Auto | OnHang::Kill) if has_dead_threads => {
                 Some("ending the job: these threads can never continue")
             }
@@ -107,12 +118,21 @@ impl Coordinator {
             (Trouble::Hung, OnHang::Kill) => Some("ending the job, as --on-hang kill asks"),
             _ => None,
         };
-        let hangs = self.hangs(&job);
+        let to_debug =
+            (trouble >= Trouble::Hung && self.wants_debugger(&job, &stored.report)).then(|| stored.report.clone());
+        let (stall, hangs) = (self.observer.stall, self.hangs(&job));
         hangs.note_look(&suspicion, has_stacks || trouble == Trouble::Slowed);
         hangs.repeats.observe(&stored.report, Instant::now());
+        if to_debug.is_some() {
+            // It is told here, ahead of the debugger.
+            hangs.repeats.take_due(Instant::now(), stall);
+        }
         // Ending a job may well set it going again: launchers continue a suspended rank to signal it.
         hangs.standing = why.is_none().then_some(suspicion);
-        self.publish(StoredReport { ends_job: why.is_some(), ..stored }, why.is_some());
+        self.publish(StoredReport { ends_job: why.is_some(), ..stored }, why.is_some() || to_debug.is_some());
+        if let Some(report) = to_debug {
+            self.debug_culprit(&job, &report);
+        }
         if let Some(why) = why {
             self.end_job(&job.key, why);
         }

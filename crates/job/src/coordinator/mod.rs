@@ -1,5 +1,6 @@
 //! Judges a run's jobs while its command runs.
 
+mod debuggers;
 mod finish;
 mod hangs;
 mod mistakes;
@@ -68,6 +69,7 @@ pub enum Event {
 #[derive(Default)]
 struct Memory {
     hangs: Hangs,
+    debugging: debuggers::Debugging,
     mistakes: mistakes::Mistakes,
     /// When a signal came, and the progress by then.
     interrupted: Option<(Instant, u64)>,
@@ -88,6 +90,7 @@ pub struct Coordinator {
     requests: Tail<Request>,
     memories: HashMap<String, Memory>,
     terminations: Vec<Termination>,
+    session: Option<debuggers::Session>,
     said: BTreeSet<String>,
     /// They are told once in a run: a process that starts MPI after its threads becomes part of another job.
     told_races: HashSet<analysis::Problem>,
@@ -107,6 +110,7 @@ impl Coordinator {
             voice,
             memories: HashMap::new(),
             terminations: Vec::new(),
+            session: None,
             said: BTreeSet::new(),
             told_races: HashSet::new(),
             interrupt: None,
@@ -146,6 +150,8 @@ impl Coordinator {
                 }
             }
             if let Some(exit) = ended.filter(|&exit| !self.outlasts_command(exit)) {
+                // The last words wait until a debugger has given the terminal back.
+                self.session = None;
                 return self.finish(exit);
             }
             self.pass_on_notes();
@@ -153,6 +159,7 @@ impl Coordinator {
             self.serve_requests();
             self.advance_terminations();
             self.advance_replays();
+            self.follow_session();
             for job in self.observer.jobs.clone() {
                 self.name_unheard_ranks(&job);
                 self.follow(&job);
@@ -209,6 +216,7 @@ impl Coordinator {
         }
         memory.all_gone_since = None;
         self.tell_mistakes(job);
+        self.tell_held_ranks(job);
         let memory = self.memories.entry(job.key.clone()).or_default();
         let is_unharmed = |&mut (when, then): &mut (Instant, u64)| {
             when.elapsed() >= CARRIES_ON_AFTER && progress(job) != then && !job.processes().any(is_gone)

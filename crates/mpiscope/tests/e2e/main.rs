@@ -6,6 +6,7 @@ mod check;
 mod ci;
 mod clusters;
 mod commands;
+mod debug;
 mod exec;
 mod export;
 mod manual;

@@ -60,6 +60,9 @@ impl Faults {
             fault.message.replace_range(end.., "...");
         }
         fault.parties.truncate(MOST_PARTIES);
+        if gravity == Gravity::Certain {
+            crate::debugging::note_finding(&fault.message);
+        }
         self.store(index, Some(fault));
         Some(index)
     }

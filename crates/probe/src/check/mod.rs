@@ -163,7 +163,7 @@ pub unsafe fn intercept_known<const INDEX: usize, const WORDS: usize, H: Hook>(
     hook: &mut H,
     words: &[i64; WORDS],
 ) -> i32 {
-    let Some(thread) = Thread::idle_owner().filter(|thread| !thread.probe().python && races::watcher().is_none())
+    let Some(thread) = Thread::idle_owner().filter(|thread| thread.probe().is_usual && races::watcher().is_none())
     else {
         // SAFETY: the contracts are the same.
         return unsafe { intercept(entry, frame, hook, words) };

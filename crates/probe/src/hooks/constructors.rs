@@ -213,6 +213,9 @@ impl Hook for Create {
         let handle = unsafe {
             if matches!(self.recipe, Recipe::File(_)) { element(self.result, 0) } else { mpi.handle_at(self.result, 0) }
         };
+        if self.recipe == Recipe::Window && crate::debugging::holds() {
+            crate::debugging::guard_window(handle);
+        }
         if handle != mpi.comm_null && !matches!(self.recipe, Recipe::Parent | Recipe::Unknown) {
             self.made = self.describe(mpi, handle);
         }

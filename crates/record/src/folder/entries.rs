@@ -47,6 +47,8 @@ pub enum OnHang {
     Report,
     /// End a job that hangs, proven or not.
     Kill,
+    /// Put a debugger on the culprit of a job that hangs.
+    Debug,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -125,4 +127,6 @@ pub enum Request {
     Signal { number: i32, targets: Vec<(String, Vec<ProcessId>)> },
     /// For the coordinator: report on the job with this key, and end it.
     Stop { job: String },
+    /// For a node's agent: have a rank let `debugger`, a process of that node, trace it.
+    Admit { node: String, rank: ProcessId, debugger: ProcessId },
 }

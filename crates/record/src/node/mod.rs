@@ -14,7 +14,7 @@ use std::process::{Command, Stdio};
 use std::sync::OnceLock;
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
-pub use launch::launch;
+pub use launch::{launch, launch_of};
 pub use pid::{ProcessId, Stat};
 pub use shelf::{Item, Lock, Shelf, make_private_folder};
 

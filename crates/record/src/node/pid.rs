@@ -40,6 +40,12 @@ impl Stat {
         })
     }
 
+    /// Every process of this node.
+    pub fn all() -> Vec<Self> {
+        let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+        entries.filter_map(|entry| Self::of(entry.file_name().to_str()?.parse().ok()?).ok()).collect()
+    }
+
     pub fn is_suspended(&self) -> bool {
         matches!(self.state, 'T' | 't')
     }

@@ -64,6 +64,14 @@ pub fn text(run: &RunReport, detail: Detail) -> String {
     parts.join("\n")
 }
 
+/// Stacks alone, under a heading.
+pub fn stacks_text(heading: &str, merged: &[finding::MergedStack], detail: Detail) -> String {
+    fitted(detail, |page| {
+        page.line(&[(BOLD, heading)]);
+        stacks::write(page, merged, &[]);
+    })
+}
+
 pub(crate) fn finding_text(finding: &Finding) -> String {
     fitted(Detail::Full, |page| findings::write(page, std::slice::from_ref(finding)))
 }

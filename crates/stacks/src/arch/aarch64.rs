@@ -29,6 +29,11 @@ pub fn registers_in(context: &libc::mcontext_t) -> Registers {
     Registers::all(context.pc as usize, context.regs.into_iter().chain([context.sp]).map(|value| value as usize))
 }
 
+/// From ptrace's words: x0 to x30, sp and pc.
+pub fn traced_registers(words: &[usize]) -> Registers {
+    Registers::all(words[32], words[..32].iter().copied())
+}
+
 /// The registers of the function that `frame` returns to. A record may lie anywhere in its frame,
 /// so it does not tell the stack pointer.
 pub fn caller_of_record(frame: usize, return_address: usize) -> Registers {

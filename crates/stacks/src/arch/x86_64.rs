@@ -34,6 +34,13 @@ pub fn registers_in(context: &libc::mcontext_t) -> Registers {
     Registers::all(read(REG_RIP), order.chain(REG_R8..=REG_R15).map(read))
 }
 
+/// From the words of ptrace's `user_regs_struct`.
+pub fn traced_registers(words: &[usize]) -> Registers {
+    const RIP: usize = 16;
+    const IN_DWARF_ORDER: [usize; 16] = [10, 12, 11, 5, 13, 14, 4, 19, 9, 8, 7, 6, 3, 2, 1, 0];
+    Registers::all(words[RIP], IN_DWARF_ORDER.into_iter().map(|index| words[index]))
+}
+
 /// The registers of the function that `frame` returns to.
 pub fn caller_of_record(frame: usize, return_address: usize) -> Registers {
     Registers::returning_to(return_address).with(SP, Value::Known(frame + 2 * WORD)).with(FP, Value::Saved(frame))

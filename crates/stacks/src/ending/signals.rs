@@ -8,11 +8,12 @@ use std::{mem, ptr};
 use libc::{
     SA_NODEFER, SA_ONSTACK, SA_RESETHAND, SA_RESTART, SA_SIGINFO, SIG_DFL, SIG_IGN, c_int, sigaction, siginfo_t,
 };
+use record::hold::Mishap;
 use record::{Cause, ThreadState};
 
 use super::journal::{self, Anchor, Journal};
 use crate::unwind::Registers;
-use crate::{arch, observer, os};
+use crate::{arch, debugging, observer, os};
 
 const FAULTS: [c_int; 5] = [libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE, libc::SIGILL, libc::SIGABRT];
 const REQUESTS: [c_int; 4] = [libc::SIGTERM, libc::SIGINT, libc::SIGHUP, libc::SIGXCPU];
@@ -133,11 +134,19 @@ impl Arrival<'_> {
         journal.publish(state, Some(interrupted.unwrap_or_else(|| self.registers.clone())));
     }
 
+    /// For a signal that is known to be fatal. One from outside asks for the end, which is not put off.
+    fn hold(&self) {
+        if !self.is_from_outside() && FAULTS.contains(&self.signal) {
+            debugging::hold(Mishap::Signal(self.signal));
+        }
+    }
+
     fn record_and_die(&self) {
         self.journal(|journal| {
             self.note(journal);
             self.publish(journal);
         });
+        self.hold();
         os::redeliver_by_default(self.signal, self.details.map(|(info, _)| info));
     }
 }
@@ -180,4 +189,7 @@ extern "C-unwind" fn on_fault(signal: c_int, info: *mut siginfo_t, context: *mut
     // `abort` goes on to kill the process whatever its handler does.
     let dies = os::action_of(signal).sa_sigaction == SIG_DFL || signal == libc::SIGABRT && !arrival.is_from_outside();
     arrival.journal(|journal| if dies { arrival.publish(journal) } else { journal.survived(&arrival.anchor) });
+    if dies {
+        arrival.hold();
+    }
 }

@@ -3,7 +3,7 @@
 pub mod births;
 mod sampler;
 pub mod task;
-mod waits;
+pub mod waits;
 
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
@@ -13,10 +13,10 @@ use record::{Stacks, ThreadStack, ThreadState};
 
 use self::sampler::{ARRIVALS, Invitation};
 use self::task::{Activity, Blocked, Status};
-use crate::unwind::{Registers, Unwinder, Value};
-use crate::{ModuleTable, arch, emulator, observer, os, python};
+use crate::unwind::{Registers, Unwinder};
+use crate::{ModuleTable, emulator, observer, os, python};
 
-const MOST_FRAMES: usize = 128;
+pub const MOST_FRAMES: usize = 128;
 /// Running threads have at least this long to park. A thread needs a core and then a tick of the clock.
 const LEAST_PATIENCE: Duration = Duration::from_millis(180);
 /// How often a running thread is checked for having blocked, when its timer would never expire.
@@ -160,9 +160,9 @@ impl Subject {
     }
 
     fn read_blocked(&mut self, blocked: Blocked, unwinder: &mut Unwinder) -> bool {
-        let registers = Registers::at(blocked.pc).with(arch::SP, Value::Known(blocked.sp));
+        let registers = blocked.registers();
         let has_stayed = |subject: &Self| Activity::of(subject.stack.tid) == Some(Activity::Blocked(blocked));
-        self.read(registers, waits::state_in(&blocked), unwinder, has_stayed)
+        self.read(registers, waits::state_in(&blocked, None), unwinder, has_stayed)
     }
 
     /// The stack counts only if the thread has stayed where it was.

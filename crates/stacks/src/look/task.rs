@@ -1,22 +1,35 @@
-//! What procfs says about the threads of this process.
+//! What procfs says about the threads of this process, or of another.
 
+use std::fmt::Display;
 use std::fs::{self, File};
 use std::io::{Read, Write};
 use std::os::unix::fs::MetadataExt;
 
 use libc::{c_int, c_long};
 
-use crate::emulator;
+use crate::unwind::{Registers, Value};
+use crate::{arch, emulator};
 
 /// The main thread first.
 pub fn all() -> Vec<u32> {
-    let entries = fs::read_dir("/proc/self/task").into_iter().flatten().map_while(Result::ok);
-    let mut all: Vec<u32> = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
+    let mut all = all_in("self");
     // qemu starts one thread of its own before the program runs.
     if emulator::is_present() && all.len() > 1 {
         all.remove(1);
     }
     all
+}
+
+/// `process` is a name in `/proc`.
+pub fn all_in(process: impl Display) -> Vec<u32> {
+    let entries = fs::read_dir(format!("/proc/{process}/task")).into_iter().flatten().map_while(Result::ok);
+    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
+}
+
+/// The tracer that a `status` file names.
+pub fn tracer_in(status: &[u8]) -> Option<u32> {
+    let field = status.split(|&byte| byte == b'\n').find_map(|line| line.strip_prefix(b"TracerPid:\t"))?;
+    str::from_utf8(field).ok()?.parse().ok().filter(|&tracer| tracer != 0)
 }
 
 /// Whether the main thread has ended, and all others but the caller. It opens no descriptor.
@@ -39,7 +52,11 @@ pub struct Status {
 impl Status {
     /// `None` for a thread that has ended.
     pub fn of(tid: u32) -> Option<Self> {
-        let text = fs::read(format!("/proc/self/task/{tid}/status")).ok()?;
+        Self::in_process("self", tid)
+    }
+
+    pub fn in_process(process: impl Display, tid: u32) -> Option<Self> {
+        let text = fs::read(format!("/proc/{process}/task/{tid}/status")).ok()?;
         let text = String::from_utf8_lossy(&text);
         let field = |name| text.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(":\t"));
         let state = field("State").filter(|state| !state.starts_with(['Z', 'X']))?;
@@ -70,11 +87,21 @@ pub struct Blocked {
     pub pc: usize,
 }
 
+impl Blocked {
+    pub fn registers(&self) -> Registers {
+        Registers::at(self.pc).with(arch::SP, Value::Known(self.sp))
+    }
+}
+
 impl Activity {
     /// `None` if the thread has ended or the kernel will not tell. It does not allocate.
     pub fn of(tid: u32) -> Option<Self> {
+        Self::in_process("self", tid)
+    }
+
+    pub fn in_process(process: impl Display, tid: u32) -> Option<Self> {
         let (mut path, mut line) = ([0; 48], [0; 256]);
-        write!(&mut path[..], "/proc/self/task/{tid}/syscall").ok()?;
+        write!(&mut path[..], "/proc/{process}/task/{tid}/syscall").ok()?;
         let length = File::open(str::from_utf8(&path).ok()?.trim_end_matches('\0')).ok()?.read(&mut line).ok()?;
         let mut fields = str::from_utf8(&line[..length]).ok()?.split_ascii_whitespace();
         let call = match fields.next()? {

@@ -1,5 +1,7 @@
 //! What a blocked thread waits for, going by its system call.
 
+use std::ffi::CString;
+
 use libc::*;
 use record::ThreadState;
 
@@ -14,8 +16,9 @@ const FUTEX_TIME64: c_long = 422;
 /// `F_SETLKW`, `F_SETLKW64` and `F_OFD_SETLKW`.
 const WAITING_LOCKS: [usize; 3] = [7, 14, 38];
 
+/// `process` is the thread's, unless that is the caller's own.
 #[expect(non_upper_case_globals)]
-pub fn state_in(blocked: &Blocked) -> ThreadState {
+pub fn state_in(blocked: &Blocked, process: Option<u32>) -> ThreadState {
     let [first, second] = blocked.arguments;
     let watching = |descriptors| if descriptors == 0 { ThreadState::Sleeping } else { ThreadState::Network };
     match blocked.call {
@@ -26,7 +29,7 @@ pub fn state_in(blocked: &Blocked) -> ThreadState {
         SYS_flock => ThreadState::FileLock,
         SYS_fcntl if WAITING_LOCKS.contains(&second) => ThreadState::FileLock,
         SYS_read | SYS_write | SYS_readv | SYS_writev | SYS_pread64 | SYS_pwrite64 | SYS_preadv | SYS_pwritev
-        | SYS_preadv2 | SYS_pwritev2 | SYS_splice | SYS_copy_file_range => transferring(first as c_int),
+        | SYS_preadv2 | SYS_pwritev2 | SYS_splice | SYS_copy_file_range => transferring(first as c_int, process),
         SYS_openat | SYS_close | SYS_fsync | SYS_fdatasync | SYS_sync | SYS_syncfs | SYS_msync | SYS_fallocate
         | SYS_ftruncate | SYS_statx | SYS_fstat | SYS_getdents64 | SYS_mkdirat | SYS_unlinkat | SYS_renameat2
         | SYS_io_getevents => ThreadState::FileIo,
@@ -60,12 +63,15 @@ pub fn state_in(blocked: &Blocked) -> ThreadState {
     }
 }
 
-fn transferring(descriptor: c_int) -> ThreadState {
+fn transferring(descriptor: c_int, process: Option<u32>) -> ThreadState {
+    // An absolute path takes the descriptor's place.
+    let path = process.and_then(|pid| CString::new(format!("/proc/{pid}/fd/{descriptor}")).ok());
+    let path = path.as_deref().unwrap_or_default();
     // SAFETY: the kernel only fills in `file`, which is plain data.
     let file = unsafe {
         let mut file: statx = std::mem::zeroed();
         // The file's server may be the very thing that hangs, so it is not asked.
-        statx(descriptor, c"".as_ptr(), AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_TYPE, &mut file);
+        statx(descriptor, path.as_ptr(), AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_TYPE, &mut file);
         file
     };
     let is_terminal = matches!(file.stx_rdev_major, 4 | 5 | 136..=143);

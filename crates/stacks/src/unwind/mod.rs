@@ -39,6 +39,10 @@ pub struct Unwinder {
 }
 
 impl Unwinder {
+    pub fn of_process(pid: u32, images: Images) -> Self {
+        Self { images, memory: Memory::of_process(pid), rows: Rows::default() }
+    }
+
     /// Catches up with the loader. Unlike a walk, this locks and allocates.
     pub fn refresh(&mut self) {
         if self.images.refresh() {

@@ -135,3 +135,16 @@ fn a_run_folder_with_spaces_and_accents_reaches_the_nodes() {
     command.arg(out).args(super::words(&format!("{launch} -n 2 ./app deadlock")));
     hosts.scratch.start(&mut command).finish().expect_status(67).expect_message("error[deadlock]");
 }
+
+#[test]
+#[ignore = "needs root"]
+fn debug_prints_the_command_for_the_ranks_node() {
+    let (hosts, running) = start_waiting(OpenMpi, "");
+    let printed = hosts.start("mpiscope debug run --rank 1 -- -nx -batch").finish().expect_status(0);
+    let line = printed.expect_message("it is on another node").stdout;
+    assert!(line.starts_with("ssh -t -- node2 "), "{line}");
+    let gdb = hosts.shell(LOGIN, &format!("./{line}"));
+    assert!(gdb.contains("in main") && gdb.contains(super::SOURCE), "{gdb}");
+    hosts.scratch.write("go", "");
+    running.finish().expect_status(0);
+}

@@ -49,6 +49,12 @@ pub fn registers_in(c: &libc::mcontext_t) -> Registers {
     Registers::all((c.arm_pc | thumb_bit) as usize, low.into_iter().chain(high).map(|value| value as usize))
 }
 
+/// From ptrace's words: r0 to r14, pc and cpsr.
+pub fn traced_registers(words: &[usize]) -> Registers {
+    let thumb_bit = words[16] >> 5 & 1;
+    Registers::all(words[15] | thumb_bit, words[..15].iter().copied())
+}
+
 /// The registers of the function that `frame` returns to. [`super::frame_pointer`] has made its caller
 /// push r7 to r10 just below the record.
 pub fn caller_of_record(frame: usize, return_address: usize) -> Registers {
