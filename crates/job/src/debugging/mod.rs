@@ -50,7 +50,8 @@ impl Target {
         let id = ProcessId { pid: identity.pid, start_ticks: identity.start_ticks };
         observer.survivors(job).iter().find(|(name, ids)| *name == node && ids.contains(&id))?;
         let activity = report.activities.iter().find(|activity| activity.ranks.binary_search(&rank).is_ok());
-        let place = activity.and_then(|activity| activity.path.first()).map(|line| format!(", at {line}"));
+        let place = activity.and_then(|activity| activity.path.iter().find(|place| place.line.is_some()));
+        let place = place.map(|line| format!(", at {line}"));
         let state = match (&process.watch.hold, activity) {
             (Some(hold), _) => format!(" is held{}: {}", place.unwrap_or_default(), why_held(hold)),
             (None, Some(activity)) => format!(": {}{}", activity.doing, place.unwrap_or_default()),
