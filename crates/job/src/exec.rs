@@ -24,10 +24,13 @@ const FAILED_RANKS_DELAY: Duration = Duration::from_millis(300);
 const POLL: Duration = Duration::from_millis(20);
 
 /// Like [`crate::run`], but the command is one rank. Most ranks become it, and do not return.
-pub fn exec(settings: Settings, voice: Voice) -> Result<Exit> {
+pub fn exec(mut settings: Settings, voice: Voice) -> Result<Exit> {
     let exe = supervisor::own_program()?;
     let (run, launch) = match (Run::from_environment(), node::launch().filter(|launch| launch.place.is_some())) {
-        (Some(enclosing), _) => (Run { exe, ..enclosing.clone() }, None),
+        (Some(enclosing), _) => {
+            settings.stage = None;
+            (Run { exe, ..enclosing.clone() }, None)
+        }
         (None, None) => return crate::run(settings, voice),
         (None, Some(launch)) if launch.place.is_some_and(|place| place.rank == 0) => {
             let id = run_id(&launch, &settings);

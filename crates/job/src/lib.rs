@@ -5,6 +5,7 @@
 
 pub mod agent;
 mod checks;
+mod choices;
 mod coordinator;
 pub mod debugging;
 mod exec;
@@ -28,6 +29,7 @@ use anyhow::Context;
 use finding::JobReport;
 use record::node::Mode;
 
+pub use choices::{RankChoices, Stage};
 pub use exec::exec;
 pub use launchers::slurm::{is_task_epilog, task_epilog};
 pub use pack::Packed;
@@ -52,6 +54,8 @@ pub struct Settings {
     pub holds: bool,
     pub task: Task,
     pub probe: places::Probe,
+    /// `None` if the ranks' choices are not recorded.
+    pub stage: Option<Stage>,
 }
 
 pub enum Task {
@@ -85,6 +89,7 @@ impl Settings {
         let mut command = Command::new(program);
         command.args(arguments);
         command.envs(self.holds.then_some((record::hold::HOLD_VARIABLE, "1")));
+        self.stage.iter().for_each(|stage| stage.prepare(&mut command));
         Ok(command)
     }
 }

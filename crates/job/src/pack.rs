@@ -91,6 +91,7 @@ impl Visit {
             .collect();
         // Suppressions quote source lines, and have done their work.
         let manifest = Manifest {
+            rerun: None,
             is_packed: true,
             path: Vec::new(),
             inode: None,

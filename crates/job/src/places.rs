@@ -144,6 +144,14 @@ pub fn attempts(run: Option<&Path>) -> Result<Vec<PathBuf>> {
     }
 }
 
+/// The newest attempt that this process of this node has made.
+pub fn attempt_by(out: Option<&Path>, pid: u32) -> Option<PathBuf> {
+    let is_its = |made: &Manifest| made.coordinator.pid == pid && made.coordinator_node == record::node::name();
+    let newest = attempts(out).ok()?.into_iter().rev().take(RECENT_ATTEMPTS);
+    let mut folders = newest.filter_map(|path| Folder::open(path).ok());
+    folders.find(|folder| folder.manifest.as_ref().is_some_and(is_its)).map(|folder| folder.path)
+}
+
 pub fn can_write_default_runs() -> bool {
     let place = if Path::new(DEFAULT_RUNS).exists() { c"mpiscope-runs/." } else { c"." };
     // SAFETY: the path is a C string that outlives the call.

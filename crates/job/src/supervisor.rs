@@ -62,6 +62,7 @@ pub(crate) fn run_as(role: Role, id: String, settings: Settings, voice: Voice) -
             Role::Wrapper => FolderKind::Watched,
         },
         on_hang: settings.on_hang,
+        rerun: settings.stage.as_ref().map(|stage| stage.rerun(&settings.command)),
         ..Manifest::default()
     };
     let folder = places::new_attempt(settings.out.as_deref(), manifest, voice)?;
@@ -69,6 +70,11 @@ pub(crate) fn run_as(role: Role, id: String, settings: Settings, voice: Voice) -
         if let Some(folder) = &folder {
             let probe = settings.probe.preloads(settings.task.mode(), &folder.path)?;
             let run = Run { folder: folder.path.clone(), id, exe, origin: node::name().to_owned() };
+            match &settings.stage {
+                Some(stage) => stage.hand_out_scripts(folder)?,
+                // An enclosing run's is not for this one.
+                None => _ = command.env_remove(record::choices::STAGE_VARIABLE),
+            }
             launchers::enlist(&mut command, &run, &probe);
             if role == Role::Wrapper {
                 launchers::reach_other_nodes(&mut command, &run, &probe);

@@ -14,8 +14,10 @@ mod manual;
 mod output;
 mod pack;
 mod profile;
+mod replay;
 mod run;
 mod status;
+mod stress;
 mod trace;
 mod traced;
 mod view;
@@ -61,6 +63,10 @@ enum Command {
         #[command(flatten)]
         job: run::Arguments,
     },
+    /// Rerun a command under other schedules that MPI allows, until it fails
+    Stress(stress::Arguments),
+    /// Rerun a recorded command with the same wildcard matches and the same outcomes of tests and probes
+    Replay(replay::Arguments),
     /// Run one rank, where mpiscope cannot wrap the launcher: `srun mpiscope exec --out DIR ./app`
     #[command(mut_arg("command", |command| command.help("The rank's program and its arguments")))]
     Exec(run::ExecArguments),
@@ -146,6 +152,8 @@ fn carry_out(command: Command) -> anyhow::Result<ExitCode> {
         Command::Check { flags, job } => flags.task().and_then(|task| run::run(job, task)),
         Command::Races { flags, job } => flags.races_task().and_then(|task| run::run(job, task)),
         Command::Trace { flags, job } => run::run(job, flags.task()),
+        Command::Stress(arguments) => stress::stress(arguments),
+        Command::Replay(arguments) => replay::replay(arguments),
         Command::Exec(arguments) => run::exec(arguments),
         Command::Report(arguments) => visit::report(arguments).map(done),
         Command::Profile(arguments) => profile::profile(arguments).map(done),

@@ -8,7 +8,8 @@ use std::time::Duration;
 use anyhow::Result;
 use clap::{Args, ValueEnum};
 use job::places::Probe;
-use job::{Exit, Settings, Task, Voice};
+use job::{Exit, Settings, Stage, Task, Voice};
+use record::choices::Staging;
 
 use crate::{check, output, trace};
 
@@ -34,13 +35,19 @@ pub struct Arguments {
     /// Hold a rank for `mpiscope debug` at its first MPI error, finding or fatal signal
     #[arg(long)]
     hold: bool,
+    /// Keep wildcard matches and the outcomes of tests and probes for `replay`; `check` and `trace` always do
+    #[arg(long)]
+    record: bool,
+    /// For the runs that `stress` starts
+    #[arg(long, hide = true)]
+    staging: Option<Staging>,
     /// The command that you would type without mpiscope: a launcher, a script, ctest, ...
     #[arg(value_name = "CMD", required = true, trailing_var_arg = true)]
     command: Vec<OsString>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-enum OnHang {
+pub enum OnHang {
     /// End a proven deadlock, and only report the rest
     Auto,
     /// Never end the job
@@ -51,12 +58,23 @@ enum OnHang {
     Debug,
 }
 
+impl From<OnHang> for job::OnHang {
+    fn from(action: OnHang) -> Self {
+        match action {
+            OnHang::Auto => Self::Auto,
+            OnHang::Report => Self::Report,
+            OnHang::Kill => Self::Kill,
+            OnHang::Debug => Self::Debug,
+        }
+    }
+}
+
 pub fn parse_any_duration(text: &str) -> Result<Duration, String> {
     let with_unit = if text.parse::<f64>().is_ok() { format!("{text}s") } else { text.to_owned() };
     humantime::parse_duration(&with_unit).map_err(|error| format!("{error}; write it like 500ms, 90s or 10m"))
 }
 
-fn parse_duration(text: &str) -> Result<Duration, String> {
+pub fn parse_duration(text: &str) -> Result<Duration, String> {
     match parse_any_duration(text)? {
         Duration::ZERO => Err("it must be longer than zero".into()),
         duration => Ok(duration),
@@ -100,18 +118,18 @@ pub fn exec(arguments: ExecArguments) -> Result<ExitCode> {
 }
 
 fn start(arguments: Arguments, task: Task, supervise: fn(Settings, Voice) -> Result<Exit>) -> Result<ExitCode> {
-    let Arguments { out, stall, on_hang, hold, command } = arguments;
-    let on_hang = match on_hang {
-        OnHang::Auto => job::OnHang::Auto,
-        OnHang::Report => job::OnHang::Report,
-        OnHang::Kill => job::OnHang::Kill,
-        OnHang::Debug => job::OnHang::Debug,
-    };
-    let exit = supervise(Settings { command, out, stall, on_hang, holds: hold, task, probe: PROBE }, VOICE)?;
+    let Arguments { out, stall, on_hang, hold, record, staging, command } = arguments;
+    let records = record || matches!(task, Task::Check { .. } | Task::Trace { .. });
+    let stage = staging.or(records.then(Staging::default)).map(|staging| Stage { staging, ..Stage::default() });
+    supervise(Settings { command, out, stall, on_hang: on_hang.into(), holds: hold, task, probe: PROBE, stage }, VOICE)
+        .map(end_like)
+}
+
+pub fn end_like(exit: Exit) -> ExitCode {
     if let Exit::Signal(signal) = exit {
         job::die_by(signal);
     }
-    Ok(exit.status().into())
+    exit.status().into()
 }
 
 #[cfg(test)]

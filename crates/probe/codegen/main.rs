@@ -2,6 +2,7 @@
 
 mod checks;
 mod roles;
+mod stage;
 mod words;
 
 use std::fmt::Write;
@@ -26,6 +27,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let folder = PathBuf::from(std::env::var("OUT_DIR")?);
     std::fs::write(folder.join("wrappers.rs"), wrappers)?;
     std::fs::write(folder.join("specs.rs"), checks::tables(&procedures))?;
+    std::fs::write(folder.join("substitutes.rs"), stage::substitutes(&procedures))?;
     std::fs::write(folder.join("procedures.rs"), table)?;
     // `stacks::hide_unbacked_exports` reads the System V table.
     println!("cargo::rustc-link-arg-cdylib=-Wl,--hash-style=both");

@@ -43,7 +43,7 @@ pub enum Role {
 }
 
 /// The name without `MPI_` and `_c`.
-fn stem(procedure: &Procedure) -> &'static str {
+pub fn stem(procedure: &Procedure) -> &'static str {
     base_name(procedure.name).trim_start_matches("MPI_")
 }
 
@@ -175,7 +175,7 @@ fn completion(procedure: &Procedure) -> Option<String> {
     ))
 }
 
-fn collective(procedure: &Procedure) -> Option<String> {
+pub fn collective(procedure: &Procedure) -> Option<String> {
     let name = stem(procedure);
     let request = procedure.parameter("request").is_some();
     let form = match (request, name.ends_with("_init")) {

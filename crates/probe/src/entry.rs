@@ -3,7 +3,7 @@
 use std::ffi::CStr;
 use std::sync::atomic::{AtomicPtr, Ordering};
 
-use crate::{absent, lifecycle, loader};
+use crate::{absent, lifecycle, loader, stage};
 
 include!(concat!(env!("OUT_DIR"), "/procedures.rs"));
 
@@ -55,7 +55,7 @@ impl Entry {
         PROCEDURES[self.index()].profiling_name[1..].to_str().unwrap_or_default()
     }
 
-    fn symbol(self) -> &'static CStr {
+    pub fn symbol(self) -> &'static CStr {
         &PROCEDURES[self.index()].profiling_name[usize::from(!self.is_profiling())..]
     }
 
@@ -78,8 +78,9 @@ impl Entry {
                 _ => unsupported as *const (),
             };
         };
-        NEXT[self.0].store(next.as_ptr().cast(), Ordering::Relaxed);
-        next.as_ptr().cast()
+        let next = stage::substitute(self, next.as_ptr().cast()).unwrap_or(next.as_ptr().cast());
+        NEXT[self.0].store(next, Ordering::Relaxed);
+        next
     }
 }
 

@@ -3,7 +3,7 @@
 //! It runs inside other people's programs, and in every shell and launcher on the way to them, so:
 //! it records nothing until MPI starts, or under `races` a thread; it links no MPI; it never sends a message, waits for the agent
 //! or follows a handle that MPI has not accepted; and when it fails it stops recording and keeps
-//! forwarding.
+//! forwarding. Only its [`stage`], under `stress` and `replay`, alters calls.
 
 mod absent;
 mod bindings;
@@ -17,6 +17,7 @@ mod loader;
 mod races;
 mod recorder;
 mod shared;
+mod stage;
 mod thread;
 mod visit;
 

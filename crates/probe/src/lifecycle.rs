@@ -91,6 +91,7 @@ fn set_up() -> Result<(), String> {
         stacks::unwatch_signals();
     }
     check::set_up(&mpi, segment, annex);
+    crate::stage::set_up(shared.mapping.exchange());
     segment.other_queries.store(EARLY_QUERIES.load(Ordering::Relaxed), Ordering::Relaxed);
     *standing() = Some(Standing { identity, ..Standing::default() });
 
@@ -146,6 +147,14 @@ pub fn world(mpi: &Mpi) -> Option<(Group, u64)> {
         false => Group::world_of_session(*standing.sessions.last()?),
     };
     Some((group?, world_id(&standing.identity)))
+}
+
+pub fn world_place() -> Option<Place> {
+    standing().as_ref()?.identity.world
+}
+
+pub fn is_world_open() -> bool {
+    standing().as_ref().is_some_and(|standing| standing.world_is_open)
 }
 
 fn world_id(identity: &Identity) -> u64 {

@@ -61,7 +61,8 @@ impl Shared {
 
 fn create(identify: impl FnOnce() -> Identity) -> Result<Option<Shared>, String> {
     let no_room = |error| format!("it has no room for its recording: {error}");
-    let size = segment::size(Run::from_environment().map_or(Mode::Run, Run::mode));
+    let size = segment::size(Run::from_environment().map_or(Mode::Run, Run::mode))
+        + crate::stage::staging().map_or(0, |_| size_of::<record::choices::Exchange>());
     let Some(pending) = record::node::create_segment(size).map_err(no_room)? else { return Ok(None) };
     let (mapping, identity) = (Mapping::new(pending.file()).map_err(no_room)?, identify());
     let segment = mapping.segment();

@@ -8,6 +8,7 @@
 mod coded;
 
 pub mod blocks;
+pub mod choices;
 mod code;
 mod fault;
 #[cfg(feature = "folder")]

@@ -30,6 +30,15 @@ static void to_self(long steps) {
         message_to_self(0);
 }
 
+static void wildcards(long steps) {
+    for (long step = 0; step < steps; step++) {
+        MPI_Request request;
+        MPI_Irecv(in, 1, MPI_DOUBLE, MPI_ANY_SOURCE, 0, MPI_COMM_WORLD, &request);
+        MPI_Send(out, 1, MPI_DOUBLE, rank, 0, MPI_COMM_WORLD);
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+    }
+}
+
 static void tag_per_step(long steps) {
     for (long step = 0; step < steps; step++)
         message_to_self(step);
@@ -166,6 +175,7 @@ static const struct {
 } workloads[] = {
     {"null", to_null},
     {"self", to_self},
+    {"wildcards", wildcards},
     {"tag-per-step", tag_per_step},
     {"deep-stack", deep_stack},
     {"collectives", collectives},

@@ -31,11 +31,22 @@ pub struct Job {
     program: Vec<String>,
     /// Files that the program expects in its working directory: name and contents.
     inputs: Vec<(&'static str, String)>,
+    limit: &'static str,
 }
 
 impl Job {
     pub fn new(mpi: &'static str, ranks: u32, program: &[&str]) -> Self {
-        Self { mpi, ranks, program: program.iter().map(ToString::to_string).collect(), inputs: Vec::new() }
+        Self {
+            mpi,
+            ranks,
+            program: program.iter().map(ToString::to_string).collect(),
+            inputs: Vec::new(),
+            limit: TIME_LIMIT,
+        }
+    }
+
+    pub fn limited_to(self, limit: &'static str) -> Self {
+        Self { limit, ..self }
     }
 
     pub fn with_input(mut self, name: &'static str, contents: String) -> Self {
@@ -49,7 +60,7 @@ impl Job {
         for (name, contents) in &self.inputs {
             fs::write(folder.path().join(name), contents)?;
         }
-        let mut command = time_limited();
+        let mut command = limited_to(self.limit);
         if let Tool::Mpiscope { binary, verb, flags } = tool {
             command.arg(binary).args([verb, "--out", "run"]).args(flags).arg("--");
         }
@@ -72,8 +83,12 @@ impl Job {
 
 /// The command to limit is still to be added.
 pub fn time_limited() -> Command {
+    limited_to(TIME_LIMIT)
+}
+
+fn limited_to(limit: &str) -> Command {
     let mut command = Command::new("timeout");
-    command.args(["--foreground", "--kill-after=10", TIME_LIMIT]);
+    command.args(["--foreground", "--kill-after=10", limit]);
     command
 }
 

@@ -7,6 +7,7 @@ mod check_bench;
 mod job;
 mod races_bench;
 mod scale;
+mod stress;
 mod synthesize;
 mod trace_bench;
 mod usage;
@@ -66,6 +67,8 @@ enum Task {
         #[arg(default_value = "")]
         filter: String,
     },
+    /// Measures what `stress` finds and `replay` repeats, and the cost of recording for them.
+    TestStress(stress::Options),
     /// Checks that real applications give the same results under mpiscope, and get no error.
     TestApps {
         /// Holds mpi4py's source in `source`, builds of it in `openmpi` and `mpich`, and PyPI's in `wheel`.
@@ -88,6 +91,7 @@ fn main() -> Result<()> {
         Task::Scale { only, keep } => scale::run(&mpiscope, only, keep),
         Task::Synthesize { folder, shape } => synthesize::write(&folder, &shape),
         Task::BenchView { filter } => view_bench::run(&mpiscope, &filter),
+        Task::TestStress(options) => stress::run(&mpiscope, &options),
         Task::TestApps { mpi4py, filter } => apps::run(&mpiscope, &std::path::absolute(mpi4py)?, &filter),
     }
 }

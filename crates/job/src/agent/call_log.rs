@@ -1,9 +1,8 @@
-//! The agent's part of `check`'s call logs: out of each rank's ring at every tick, and into the run
-//! folder with every snapshot.
+//! The agent's part of `check`'s call logs and of the logs of choices: out of each rank's ring at every
+//! tick, and into the run folder with every snapshot.
 
 use record::Identity;
-use record::log::Chunk;
-use record::segment::Reader;
+use record::log::{Chunk, Ring};
 
 /// A node's logs are written at once when they hold this much, and cut when this much has been written.
 const HEAVY_BYTES: usize = 16 << 20;
@@ -20,8 +19,8 @@ pub struct CallLog {
 }
 
 impl CallLog {
-    pub fn drain(&mut self, reader: &Reader) {
-        match reader.ring() {
+    pub fn drain(&mut self, ring: Option<&Ring>) {
+        match ring {
             Some(ring) if self.has_ended => ring.cut(),
             Some(ring) => self.share = ring.take(&mut self.unwritten),
             None => {}

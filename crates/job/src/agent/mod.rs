@@ -8,6 +8,7 @@ mod exits;
 pub(crate) mod home;
 mod node_watch;
 mod pace;
+mod prompter;
 mod rank;
 mod stirs;
 mod traces;

@@ -56,6 +56,7 @@ pub struct NodeWatch {
     heartbeat: Heartbeat,
     pace: Pace,
     call_budget: call_log::Budget,
+    choice_budget: call_log::Budget,
     /// By their segments' paths.
     ranks: BTreeMap<PathBuf, Rank>,
     exits: Exits,
@@ -92,6 +93,7 @@ impl NodeWatch {
             heartbeat: Heartbeat { agent: ProcessId::current().unwrap_or_default(), ..Heartbeat::default() },
             pace: Pace::new(),
             call_budget: call_log::Budget::default(),
+            choice_budget: call_log::Budget::default(),
             ranks: BTreeMap::new(),
             exits: Exits::new(),
             looks: Vec::new(),
@@ -120,11 +122,16 @@ impl NodeWatch {
             self.scan(earlier.is_some());
         }
         self.ranks.values_mut().for_each(|rank| rank.sample(self.now));
+        for rank in self.ranks.values_mut() {
+            if rank.prompt(&self.folder) {
+                self.arrivals_until = self.now + ARRIVALS_LAST;
+            }
+        }
         let request_period = if self.now <= self.alert_until { ALERT_PERIOD } else { REQUEST_PERIOD };
         if rung || self.now >= self.requests_read + request_period {
             self.serve_requests();
         }
-        let news = if self.finish_looks() || call_log::is_heavy(self.ranks.values().map(|rank| &rank.calls)) {
+        let news = if self.finish_looks() || call_log::is_heavy(self.ranks.values().flat_map(Rank::logs)) {
             News::Awaited
         } else {
             self.news()
@@ -145,7 +152,7 @@ impl NodeWatch {
     pub fn wait(&self, doorbell: &File) -> bool {
         let is_busy = !self.looks.is_empty()
             || self.now < self.arrivals_until
-            || self.ranks.values().any(|rank| rank.calls.is_flowing());
+            || self.ranks.values().flat_map(Rank::logs).any(call_log::CallLog::is_flowing);
         let tick = match self.mode {
             _ if is_busy => SHORT_TICK,
             Mode::Run => TICK * self.ranks.len().div_ceil(RANKS_PER_TICK).clamp(1, MOST_TICKS) as u32,
@@ -295,6 +302,10 @@ impl NodeWatch {
         // A reader takes the gap that a failed write leaves for the log's end.
         if !chunks.is_empty() && self.writer.log_calls(chunks).is_err() {
             self.complain(&format!("the call log on {} is incomplete: cannot write to the run folder", node::name()));
+        }
+        let chunks = self.choice_budget.spend(self.ranks.values_mut().map(|rank| &mut rank.choices));
+        if !chunks.is_empty() && self.writer.log_choices(chunks).is_err() {
+            self.complain(&format!("the choices on {} are incomplete: cannot write to the run folder", node::name()));
         }
         self.write_traces();
         let logged = if ended.is_empty() { Ok(()) } else { self.writer.log_ended(ended.clone()) };

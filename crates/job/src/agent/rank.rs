@@ -7,6 +7,7 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 use std::{fs, io};
 
+use record::folder::Folder;
 use record::hold::Hold;
 use record::node::{self, ProcessId};
 use record::segment::{Pulse, Reader};
@@ -15,6 +16,7 @@ use record::{Launch, Life, Process, Stacks, Watch};
 
 use super::call_log::CallLog;
 use super::exits::{Exits, Stage};
+use super::prompter::Prompter;
 use super::stirs::Stirs;
 use super::traces::RankTrace;
 
@@ -42,6 +44,8 @@ pub struct Rank {
     /// As of the last snapshot; `None` before the first.
     pub told: Option<Marks>,
     pub calls: CallLog,
+    pub choices: CallLog,
+    prompter: Prompter,
     trace: RankTrace,
     reader: Reader,
     /// While this is there, [`Exits`] tells when the process goes.
@@ -93,6 +97,8 @@ impl Rank {
             life: Life::Alive,
             told: None,
             calls: CallLog::default(),
+            choices: CallLog::default(),
+            prompter: Prompter::default(),
             trace,
             _lifeline: exits.follow_lifeline(id.pid, reader.lifeline()),
             dying_since: None,
@@ -160,7 +166,7 @@ impl Rank {
 
     /// The work of each tick: no system call where the kernel has pidfds.
     pub fn sample(&mut self, now: Duration) {
-        self.calls.drain(&self.reader);
+        self.drain_logs();
         if self.is_gone() {
             return;
         }
@@ -175,6 +181,20 @@ impl Rank {
             self.asked = None;
             self.stacks = self.reader.mailbox().stacks.read().map(|stacks| (self.pulse.progress, Arc::new(stacks)));
         }
+    }
+
+    fn drain_logs(&mut self) {
+        self.calls.drain(self.reader.ring());
+        self.choices.drain(self.reader.exchange().map(|exchange| &exchange.log));
+    }
+
+    pub fn logs(&self) -> [&CallLog; 2] {
+        [&self.calls, &self.choices]
+    }
+
+    /// Returns whether it still waits for its script.
+    pub fn prompt(&mut self, folder: &Folder) -> bool {
+        self.reader.exchange().is_some_and(|exchange| self.prompter.serve(exchange, folder)) && !self.is_gone()
     }
 
     fn note_pulse(&mut self, now: Duration) {
@@ -272,8 +292,9 @@ impl Rank {
 
     pub fn read(&mut self, now: Duration) -> Process {
         let mut process = self.reader.read();
-        self.calls.drain(&self.reader);
+        self.drain_logs();
         self.calls.name(&process.identity);
+        self.choices.name(&process.identity);
         // After the copy, so that the durations are never longer than its state has lasted.
         self.note_pulse(now);
         self.note_stirs(&mut process, now);

@@ -18,6 +18,7 @@ mod puppet;
 mod races;
 mod robustness;
 mod signals;
+mod stress;
 mod support;
 mod trace;
 mod unobservable;

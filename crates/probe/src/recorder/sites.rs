@@ -280,6 +280,11 @@ impl Recorder {
         }
     }
 
+    /// The key of the site of the call that a thread is in.
+    pub fn present_site_key(&self, thread: usize) -> u32 {
+        self.site_keys(self.tables.threads[thread % record::segment::THREADS].site).sites
+    }
+
     /// What identifies a site, and its procedure, in every process.
     #[inline(always)]
     pub fn site_keys(&self, site: u16) -> Checkpoint {

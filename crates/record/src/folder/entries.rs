@@ -6,6 +6,7 @@ use std::time::Duration;
 use finding::{JobReport, Location, SitePath};
 use serde::{Deserialize, Serialize};
 
+use crate::choices::Schedule;
 use crate::node::ProcessId;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -37,6 +38,18 @@ pub struct Manifest {
     /// The most bytes that all nodes' traces may take.
     #[serde(default)]
     pub trace_limit: Option<u64>,
+    /// `None` unless the ranks' choices are recorded.
+    #[serde(default)]
+    pub rerun: Option<Rerun>,
+}
+
+/// What `replay` needs beside the choices.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Rerun {
+    pub directory: Vec<u8>,
+    /// [`Manifest::command`], byte for byte.
+    pub command: Vec<Vec<u8>>,
+    pub schedule: Schedule,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -38,6 +38,10 @@ impl<T: DeserializeOwned> Tail<T> {
         Self { file, offset: 0, skipped: 0, unfinished: 0, failure: None, entries: PhantomData }
     }
 
+    pub(super) fn rewound(&self) -> Self {
+        Self::new(self.file.clone())
+    }
+
     pub fn read(&mut self) -> Vec<T> {
         let mut bytes = Vec::new();
         self.failure =

@@ -9,6 +9,7 @@ mod files;
 mod frame;
 mod log;
 mod node_files;
+mod scripts;
 #[cfg(test)]
 mod tests;
 mod trace_file;
@@ -135,7 +136,7 @@ impl Folder {
             let mut entries = fs::read_dir(folder).into_iter().flatten().flatten();
             entries.all(|entry| entry.file_name().to_str().is_some_and(is_ours))
         };
-        if holds_only(path, |name| [MANIFEST, JOURNAL, REQUESTS, NODES, CLEAN_MARK].contains(&name))
+        if holds_only(path, |name| [MANIFEST, JOURNAL, REQUESTS, NODES, scripts::SCRIPTS, CLEAN_MARK].contains(&name))
             && holds_only(&path.join(NODES), |name| node_files::owner_of(name).is_some())
         {
             return fs::remove_dir_all(path);

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
 use super::batch::Batch;
@@ -18,7 +18,7 @@ use super::log::{self, Tail};
 use super::{Folder, NODES};
 use crate::log::Chunk;
 use crate::node::ProcessId;
-use crate::{Life, Process};
+use crate::{Life, Process, ProcessKey, choices};
 
 const LOG: &str = "log";
 const SLOTS: [&str; 2] = ["a", "b"];
@@ -45,6 +45,7 @@ enum Logged {
     Ended(Batch),
     Note(String),
     Calls(Vec<Chunk>),
+    Choices(Vec<Chunk>),
 }
 
 /// Tells apart the processes of one node, and the programs that one process ran in turn.
@@ -118,6 +119,11 @@ impl NodeWriter {
     /// Comes before the end of their processes is logged.
     pub fn log_calls(&mut self, chunks: Vec<Chunk>) -> io::Result<()> {
         self.log(&Logged::Calls(chunks))
+    }
+
+    /// The same for the logs of choices.
+    pub fn log_choices(&mut self, chunks: Vec<Chunk>) -> io::Result<()> {
+        self.log(&Logged::Choices(chunks))
     }
 
     pub fn log_note(&mut self, text: &str) -> io::Result<()> {
@@ -226,10 +232,22 @@ impl Node {
                     self.ended.extend(batch.unpack().into_iter().filter(|process| self.logged.insert(key(process))));
                 }
                 Logged::Calls(chunks) => self.calls.extend(chunks),
+                Logged::Choices(_) => {}
                 Logged::Note(text) => drop(self.notes.insert(text)),
             }
         }
         changed
+    }
+
+    /// Each process's log of choices. They are read anew, since few readers want them.
+    pub fn choices(&self) -> FxHashMap<ProcessKey, choices::Log> {
+        let mut logs = FxHashMap::<_, choices::Log>::default();
+        for entry in self.log.rewound().read() {
+            if let Logged::Choices(chunks) = entry {
+                chunks.iter().for_each(|chunk| logs.entry(chunk.process).or_default().add(chunk));
+            }
+        }
+        logs
     }
 
     /// Counts also those that the caller has since dropped from `ended`.

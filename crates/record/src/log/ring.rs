@@ -5,14 +5,13 @@ use std::time::{Duration, Instant};
 
 use super::Chunk;
 
-const BYTES: usize = 2 << 20;
 /// A rank waits this long for room, and then gives up its log.
 const PATIENCE: Duration = Duration::from_secs(3);
 const PAUSE: Duration = Duration::from_micros(500);
 
 /// All zeros when empty.
 #[repr(C, align(64))]
-pub struct Ring {
+pub struct Ring<const BYTES: usize = { 2 << 20 }> {
     /// The rank raises these two; `steps` last, so that it never counts a step whose token is unwritten.
     steps: AtomicU64,
     written: AtomicU64,
@@ -22,10 +21,14 @@ pub struct Ring {
     bytes: [AtomicU8; BYTES],
 }
 
-impl Ring {
+impl<const BYTES: usize> Ring<BYTES> {
     #[inline(always)]
-    pub(super) fn count(&self, steps: u64) {
+    pub fn count(&self, steps: u64) {
         self.steps.store(steps, Ordering::Release);
+    }
+
+    pub fn steps(&self) -> u64 {
+        self.steps.load(Ordering::Acquire)
     }
 
     /// Ends the log. Either side may.
@@ -37,7 +40,16 @@ impl Ring {
         self.is_cut.load(Ordering::Acquire)
     }
 
-    pub(super) fn write(&self, mut bytes: &[u8]) {
+    /// Writes as much more of `whole` as fits at once. Returns whether all of it has been written.
+    pub fn offer(&self, whole: &[u8]) -> bool {
+        let written = self.written.load(Ordering::Relaxed);
+        let room = BYTES.saturating_sub(written.wrapping_sub(self.taken.load(Ordering::Acquire)) as usize);
+        let rest = whole.get(written as usize..).unwrap_or_default();
+        self.write(&rest[..room.min(rest.len())]);
+        rest.len() <= room
+    }
+
+    pub(crate) fn write(&self, mut bytes: &[u8]) {
         let (mut written, mut deadline) = (self.written.load(Ordering::Relaxed), None);
         while !bytes.is_empty() && !self.is_cut() {
             let room = BYTES.saturating_sub(written.wrapping_sub(self.taken.load(Ordering::Acquire)) as usize);
@@ -71,7 +83,9 @@ impl Ring {
         self.taken.store(taken + length, Ordering::Release);
         length as f32 / BYTES as f32
     }
+}
 
+impl Ring {
     /// An empty ring that is never freed, for a log that stays in one process.
     pub fn leaked() -> &'static Self {
         // SAFETY: the layout is not empty, and zeros are a valid ring.

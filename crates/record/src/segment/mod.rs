@@ -16,6 +16,7 @@ use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64, AtomicUsize, Ordering, f
 
 use serde::{Deserialize, Serialize};
 
+use crate::choices::Exchange;
 use crate::log::Ring;
 use crate::mailbox::{Letter, Mailbox, encode_into};
 use crate::node::Mode;
@@ -83,7 +84,7 @@ pub enum Definition {
     Sighting(crate::memory::Sighting),
 }
 
-/// Bytes in a segment's file.
+/// Bytes in a segment's file. An [`Exchange`] may follow.
 pub fn size(mode: Mode) -> usize {
     size_of::<Segment>()
         + match mode {
@@ -98,6 +99,7 @@ pub fn size(mode: Mode) -> usize {
 pub struct Mapping {
     start: NonNull<Segment>,
     mode: Mode,
+    length: usize,
 }
 
 // SAFETY: it is tied to no thread.
@@ -106,7 +108,8 @@ unsafe impl Send for Mapping {}
 impl Mapping {
     pub fn new(file: &File) -> io::Result<Self> {
         let length = file.metadata()?.len() as usize;
-        let Some(mode) = Mode::ALL.into_iter().find(|&mode| size(mode) == length) else {
+        let fits = |&mode: &Mode| [size(mode), size(mode) + size_of::<Exchange>()].contains(&length);
+        let Some(mode) = Mode::ALL.into_iter().find(fits) else {
             return Err(io::Error::new(io::ErrorKind::InvalidData, "not a segment of this version of mpiscope"));
         };
         let protection = libc::PROT_READ | libc::PROT_WRITE;
@@ -114,7 +117,7 @@ impl Mapping {
         let address =
             unsafe { libc::mmap(std::ptr::null_mut(), length, protection, libc::MAP_SHARED, file.as_raw_fd(), 0) };
         let start = NonNull::new(address.cast()).filter(|_| address != libc::MAP_FAILED);
-        Ok(Self { start: start.ok_or_else(io::Error::last_os_error)?, mode })
+        Ok(Self { start: start.ok_or_else(io::Error::last_os_error)?, mode, length })
     }
 
     pub fn segment(&self) -> &Segment {
@@ -132,6 +135,11 @@ impl Mapping {
         (self.mode == Mode::Races).then(|| unsafe { &self.start.add(1).cast::<RacesAnnex>().as_ref().observations })
     }
 
+    pub fn exchange(&self) -> Option<&Exchange> {
+        // SAFETY: as above; each part's size is a multiple of its alignment, which is the same.
+        (self.length > size(self.mode)).then(|| unsafe { self.start.byte_add(size(self.mode)).cast().as_ref() })
+    }
+
     pub fn pages(&self) -> Option<&Pages> {
         // SAFETY: as above.
         (self.mode == Mode::Trace).then(|| unsafe { self.start.add(1).cast().as_ref() })
@@ -141,7 +149,7 @@ impl Mapping {
 impl Drop for Mapping {
     fn drop(&mut self) {
         // SAFETY: `new` mapped exactly this range, and no borrow of it outlives `self`.
-        unsafe { libc::munmap(self.start.as_ptr().cast(), size(self.mode)) };
+        unsafe { libc::munmap(self.start.as_ptr().cast(), self.length) };
     }
 }
 

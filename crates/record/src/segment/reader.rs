@@ -76,6 +76,10 @@ impl Reader {
         self.mapping.annex().map(|annex| &annex.ring)
     }
 
+    pub fn exchange(&self) -> Option<&Exchange> {
+        self.mapping.exchange()
+    }
+
     pub fn pages(&self) -> Option<&Pages> {
         self.mapping.pages()
     }

@@ -73,6 +73,17 @@ fn expect_crash(launcher: Launcher) {
     hosts.expect_nothing_left();
 }
 
+/// Rank 0, which makes the choices, runs on another node than the command.
+fn expect_replay(launcher: Launcher) {
+    let (hosts, launch) = launcher.prepare();
+    let mpi = if launcher == Hydra { Mpi::Mpich } else { Mpi::OpenMpi };
+    let program = hosts.scratch.compile(mpi, &support::program("choices.c"), &[]);
+    let recorded = hosts.start(&format!("mpiscope run --record --out run -- {launch} -n 3 {program}")).finish();
+    let replayed = hosts.start("mpiscope replay run").finish().expect_status(0);
+    assert!(recorded.stdout.contains("history") && replayed.stdout == recorded.stdout, "{recorded:?} {replayed:?}");
+    hosts.expect_nothing_left();
+}
+
 macro_rules! tests {
     ($($name:ident: $check:expr;)*) => {$(
         #[test]
@@ -90,6 +101,7 @@ tests! {
     open_mpi_4_users_settings: expect_users_settings_kept(OpenMpi);
     open_mpi_4_exec: expect_exec(OpenMpi);
     open_mpi_4_crash: expect_crash(OpenMpi);
+    open_mpi_4_replay: expect_replay(OpenMpi);
     open_mpi_5_plain: expect_deadlock(OpenMpi5, 4, "-n 4 ./app deadlock");
     open_mpi_5_mpmd: expect_deadlock(OpenMpi5, 3, "-n 1 ./app deadlock : -n 2 ./app deadlock second");
     open_mpi_5_spawn: expect_deadlock(OpenMpi5, 2, "-n 1 ./app spawn");
@@ -99,4 +111,5 @@ tests! {
     hydra_mpmd: expect_deadlock(Hydra, 2, "-n 1 ./app deadlock : -n 1 ./app deadlock second");
     hydra_exec: expect_exec(Hydra);
     hydra_crash: expect_crash(Hydra);
+    hydra_replay: expect_replay(Hydra);
 }
