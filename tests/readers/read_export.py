@@ -5,13 +5,15 @@ import re
 import subprocess
 import sys
 from collections import Counter, defaultdict
+from pathlib import Path
 from xml.etree import ElementTree
 
 
-def summary(calls, threads, unfinished, messages):
-    """`messages` are (sender, receiver, tag, bytes)."""
+def summary(calls, threads, unfinished, messages, samples=()):
+    """`messages` are (sender, receiver, tag, bytes), and `samples` are (rank, variable, value)."""
     channels = Counter("{} to {}, tag {}, {} bytes".format(*message) for message in messages)
-    return {"calls": calls, "threads": threads, "unfinished": unfinished, "messages": channels}
+    found = {"calls": calls, "threads": threads, "unfinished": unfinished, "messages": channels}
+    return found | ({"samples": samples} if samples else {})
 
 
 def perfetto(path):
@@ -25,16 +27,25 @@ def perfetto(path):
 
     names, keys, lines, ranks, flows = {}, {}, {}, {}, {}
     calls, depth, now, messages, unfinished = Counter(), Counter(), Counter(), [], []
+    processes, counters, samples = {}, {}, []
     for packet in trace.packet:
         names.update((entry.iid, entry.name) for entry in packet.interned_data.event_names)
         keys.update((entry.iid, entry.name) for entry in packet.interned_data.debug_annotation_names)
         lines.update((entry.iid, entry.line_number) for entry in packet.interned_data.source_locations)
         if packet.track_descriptor.HasField("thread"):
             ranks[packet.track_descriptor.uuid] = packet.track_descriptor.thread.pid - 1
+        descriptor = packet.track_descriptor
+        if descriptor.HasField("process"):
+            processes[descriptor.uuid] = descriptor.process.pid - 1
+        if descriptor.HasField("counter"):
+            counters[descriptor.uuid] = (processes[descriptor.parent_uuid], descriptor.name)
         if not packet.HasField("track_event"):
             continue
         event, track = packet.track_event, packet.track_event.track_uuid
         values = {keys[value.name_iid]: value.uint_value for value in event.debug_annotations}
+        if event.type == TrackEvent.TYPE_COUNTER:
+            samples.append((*counters[track], event.double_counter_value))
+            continue
         if event.type == TrackEvent.TYPE_INSTANT:
             flows.update((flow, (ranks[track], packet.timestamp)) for flow in event.flow_ids)
             for flow in event.terminating_flow_ids:
@@ -50,7 +61,7 @@ def perfetto(path):
             if "unfinished" in values:
                 unfinished.append(lines[event.source_location_iid])
     assert not flows and not any(depth.values())
-    return summary(calls, len(depth), unfinished, messages)
+    return summary(calls, len(depth), unfinished, messages, samples)
 
 
 def otf2(path):
@@ -106,11 +117,13 @@ def parquet(path):
         "select count(*) from calls where mpi_ns > end_ns - begin_ns or rank not in (select rank from ranks)"
     ) == [(0,)]
     assert rows("select sum(lost_ns) from waits") == rows("select sum(lost_ns) from causes")
+    samples = Path(path, "samples.parquet")
     found = summary(
         dict(rows("select function, sum(calls) from calls group by all")),
         len(rows("select distinct rank, thread from calls")),
         [line for (line,) in rows("select line from calls join sites using (site) where kind = 'unfinished'")],
         rows("select sender, receiver, tag, bytes from messages"),
+        rows(f"select rank, variable, value from '{samples}'") if samples.exists() else (),
     )
     late = "select rank, culprit, kind, lost_ns from waits join sites using (site) where function = 'MPI_Recv'"
     return found | {"late": rows(late)}

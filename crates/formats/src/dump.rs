@@ -7,7 +7,7 @@ use std::io::{self, Write};
 use std::ops::Range;
 
 use finding::printable;
-use timeline::{Call, CallKind, LaneIndex, Note, Operation, Outcome, Time};
+use timeline::{Call, CallKind, LaneIndex, Note, Operation, Outcome, Rank, Sample, Time};
 
 use crate::arguments::{Arguments, Value};
 use crate::lane::{LaneReader, Requests, has_end};
@@ -25,7 +25,8 @@ pub fn dump(selection: &Selection, mut out: impl Write) -> io::Result<u64> {
     let (printer, mut lines) = (Printer::new(selection), 0);
     let mut text = printer.heading.clone().into_bytes();
     let ranks = (0..).zip(&selection.trace.ranks).filter(|&(rank, _)| selection.has_rank(rank));
-    let mut sources: Vec<Source> = ranks.map(|(_, process)| Source::new(selection, process.lanes.clone())).collect();
+    let mut sources: Vec<Source> =
+        ranks.map(|(rank, process)| Source::new(selection, rank, process.lanes.clone())).collect();
     let first = |(index, source): (usize, &mut Source)| Some(Reverse((source.next_time(&printer)?, index)));
     let mut queue: BinaryHeap<Reverse<(Time, usize)>> = sources.iter_mut().enumerate().filter_map(first).collect();
     while let Some(mut earliest) = queue.peek_mut() {
@@ -47,6 +48,8 @@ pub fn dump(selection: &Selection, mut out: impl Write) -> io::Result<u64> {
 
 /// One rank's lines.
 struct Source<'a> {
+    rank: Rank,
+    samples: VecDeque<Sample>,
     threads: Vec<(LaneIndex, LaneReader<'a>)>,
     requests: Requests<Operation>,
     text: Text,
@@ -55,9 +58,16 @@ struct Source<'a> {
 }
 
 impl<'a> Source<'a> {
-    fn new(selection: &'a Selection, lanes: Range<LaneIndex>) -> Self {
+    fn new(selection: &'a Selection, rank: Rank, lanes: Range<LaneIndex>) -> Self {
         let threads: Vec<_> = lanes.map(|lane| (lane, LaneReader::new(selection, lane))).collect();
-        Self { requests: Requests::new(threads.len()), threads, text: Text(Vec::new()), lines: VecDeque::new() }
+        Self {
+            rank,
+            samples: selection.samples(rank).into(),
+            requests: Requests::new(threads.len()),
+            threads,
+            text: Text(Vec::new()),
+            lines: VecDeque::new(),
+        }
     }
 
     #[inline]
@@ -78,6 +88,12 @@ impl<'a> Source<'a> {
     fn print_call(&mut self, printer: &Printer) -> Option<()> {
         let next = |(thread, (_, reader)): (usize, &mut (_, LaneReader))| Some((reader.peek()?.0.begin, thread));
         let first = self.threads.iter_mut().enumerate().filter_map(next).min();
+        if let Some(&sample) = self.samples.front().filter(|it| first.is_none_or(|(begin, _)| it.time < begin)) {
+            let start = self.text.0.len();
+            printer.sample(&mut self.text, self.rank, sample);
+            self.lines.push_back((sample.time, start..self.text.0.len()));
+            return self.samples.pop_front().map(drop);
+        }
         let (begin, thread) = first.filter(|&(begin, _)| begin <= printer.selection.to)?;
         let ((lane, reader), start) = (&mut self.threads[thread], self.text.0.len());
         let (call, notes) = reader.peek()?;
@@ -99,6 +115,9 @@ struct Printer<'a> {
     lanes: Vec<String>,
     sites: Vec<String>,
     scopes: Vec<String>,
+    rank_width: usize,
+    /// What stands in a sample's line for a site.
+    no_site: String,
 }
 
 impl<'a> Printer<'a> {
@@ -123,10 +142,19 @@ impl<'a> Printer<'a> {
             selection,
             heading,
             seconds_width,
+            rank_width,
+            no_site: site("sample", "-"),
             lanes: trace.lanes.iter().map(|it| lane(&it.rank.to_string(), &it.thread.to_string())).collect(),
             sites: names.iter().map(|(call, at)| site(call, at)).collect(),
             scopes: trace.scopes.iter().map(|scope| format!("on {}", printable(&scope.name))).collect(),
         }
+    }
+
+    #[cold]
+    fn sample(&self, text: &mut Text, rank: Rank, Sample { time, variable, value }: Sample) {
+        let (name, width) = (printable(&self.selection.trace.variables[variable as usize]), self.rank_width);
+        text.seconds(time, self.seconds_width).add("  ").seconds(0, self.seconds_width);
+        text.add(&format!("  {rank:>width$}  {:>6}{}  {name} = {value}\n", "-", self.no_site));
     }
 
     /// Calls that are not shown still begin and end requests.

@@ -3,7 +3,7 @@
 use std::ops::{Range, RangeInclusive};
 
 use finding::{counted, printable};
-use timeline::{Call, CallKind, LaneIndex, Message, Rank, SiteIndex, Stamp, Time, Trace};
+use timeline::{Call, CallKind, LaneIndex, Message, Rank, Sample, SiteIndex, Stamp, Time, Trace};
 
 /// An empty list allows all.
 #[derive(Default)]
@@ -21,6 +21,7 @@ pub struct Selection<'a> {
     pub(crate) to: Time,
     ranks: Vec<bool>,
     sites: Vec<bool>,
+    has_samples: bool,
 }
 
 impl<'a> Selection<'a> {
@@ -47,11 +48,25 @@ impl<'a> Selection<'a> {
         }
         let is_chosen = |rank| filter.ranks.is_empty() || filter.ranks.iter().any(|ranks| ranks.contains(&rank));
         let sites = trace.sites.iter().map(|site| functions[site.function as usize]).collect();
-        Ok(Self { trace, from, to, ranks: (0..size).map(is_chosen).collect(), sites })
+        Ok(Self {
+            trace,
+            from,
+            to,
+            ranks: (0..size).map(is_chosen).collect(),
+            sites,
+            has_samples: filter.functions.is_empty(),
+        })
     }
 
     pub(crate) fn has_rank(&self, rank: Rank) -> bool {
         self.ranks[rank as usize]
+    }
+
+    /// None if only some functions are asked for.
+    pub(crate) fn samples(&self, rank: Rank) -> Vec<Sample> {
+        let mut samples = if self.has_samples && self.has_rank(rank) { self.trace.samples(rank) } else { Vec::new() };
+        samples.retain(|sample| self.touches(sample.time, sample.time));
+        samples
     }
 
     pub(crate) fn has_site(&self, site: SiteIndex) -> bool {

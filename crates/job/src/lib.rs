@@ -56,6 +56,7 @@ pub struct Settings {
     pub probe: places::Probe,
     /// `None` if the ranks' choices are not recorded.
     pub stage: Option<Stage>,
+    pub variables: record::variables::Wishes,
 }
 
 pub enum Task {
@@ -90,6 +91,7 @@ impl Settings {
         command.args(arguments);
         command.envs(self.holds.then_some((record::hold::HOLD_VARIABLE, "1")));
         self.stage.iter().for_each(|stage| stage.prepare(&mut command));
+        self.variables.export_to(&mut command);
         Ok(command)
     }
 }

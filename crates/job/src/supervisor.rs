@@ -62,6 +62,7 @@ pub(crate) fn run_as(role: Role, id: String, settings: Settings, voice: Voice) -
             Role::Wrapper => FolderKind::Watched,
         },
         on_hang: settings.on_hang,
+        variables: settings.variables.clone(),
         rerun: settings.stage.as_ref().map(|stage| stage.rerun(&settings.command)),
         ..Manifest::default()
     };

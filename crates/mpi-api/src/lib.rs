@@ -5,5 +5,6 @@ pub mod abi;
 pub mod constants;
 pub mod modules;
 mod procedures;
+pub mod tool;
 
 pub use procedures::{Direction, Parameter, Procedure, base_name, procedures};

@@ -5,6 +5,7 @@ use std::process::Command;
 
 use mpiscope_mpi_api::abi::{self, Abi, AbiKind, LARGEST_STATUS, LONGEST_VERSION, Predefined};
 use mpiscope_mpi_api::constants::{ASSERTIONS, Constants, FILE_MODES, NAMED};
+use mpiscope_mpi_api::tool::{self, Names, ToolConstants};
 
 const NAMED_TYPES: &str = "DATATYPE_NULL CHAR SIGNED_CHAR UNSIGNED_CHAR BYTE WCHAR SHORT UNSIGNED_SHORT INT UNSIGNED \
     LONG UNSIGNED_LONG LONG_LONG UNSIGNED_LONG_LONG FLOAT DOUBLE LONG_DOUBLE PACKED AINT OFFSET COUNT C_BOOL INT8_T \
@@ -77,6 +78,26 @@ fn further_claims(kind: AbiKind, version: usize, is_intel: bool) -> Vec<String> 
         .collect()
 }
 
+/// The same for MPI_T.
+fn tool_claims(abi: Abi) -> Vec<String> {
+    fn family<const N: usize>(names: Names<N>, values: [i32; N]) -> Vec<String> {
+        names.1.iter().zip(values).map(|(end, value)| format!("{} == {value}", names.in_full(end))).collect()
+    }
+    let ToolConstants { verbosities, scopes, bindings, classes, errors } = ToolConstants::of(abi.kind);
+    let handles = ["enum", "cvar_handle", "pvar_handle", "pvar_session"];
+    [
+        family(tool::VERBOSITIES, verbosities),
+        family(tool::SCOPES, scopes),
+        family(tool::BINDINGS, bindings),
+        family(tool::CLASSES, classes),
+        family(tool::ERRORS, errors),
+        tool::VALUE_TYPES.iter().map(|known| is_handle(known.0, known.handle(abi.kind))).collect(),
+        handles.map(|name| format!("sizeof(MPI_T_{name}) == sizeof(void *)")).into(),
+        vec!["(size_t)MPI_T_ENUM_NULL == 0".into()],
+    ]
+    .concat()
+}
+
 /// What the table claims, as C conditions. The pattern names every field, so none can go unchecked.
 fn claims(abi: Abi) -> Vec<String> {
     let Abi {
@@ -138,7 +159,9 @@ fn each_table_agrees_with_its_librarys_header() {
         // Open MPI 5 has the handles of MPI 4, but does not claim that version.
         let version = if abi.kind == AbiKind::OpenMpi { "OMPI_MAJOR_VERSION - 1" } else { "MPI_VERSION" };
         let is_intel = std::env::var_os("I_MPI_ROOT").is_some() && abi.kind != AbiKind::OpenMpi;
-        let claims = [claims(abi), further_claims(abi.kind, evaluate(mpi, &[version.into()])[0], is_intel)].concat();
+        let claims =
+            [claims(abi), tool_claims(abi), further_claims(abi.kind, evaluate(mpi, &[version.into()])[0], is_intel)]
+                .concat();
         let wrong: Vec<_> = claims.iter().zip(evaluate(mpi, &claims)).filter(|&(_, holds)| holds == 0).collect();
         assert!(wrong.is_empty(), "{mpi}, as {:?}: {wrong:#?}", abi.kind);
 

@@ -12,7 +12,7 @@ const SOURCE: &str = include_str!("demo.c");
 const RANKS: &str = "3";
 
 /// Open MPI otherwise refuses root, and more ranks than cores. Other MPIs ignore these.
-const PERMISSIONS: [(&str, &str); 4] = [
+pub const PERMISSIONS: [(&str, &str); 4] = [
     ("OMPI_ALLOW_RUN_AS_ROOT", "1"),
     ("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1"),
     ("OMPI_MCA_rmaps_base_oversubscribe", "1"),

@@ -118,6 +118,9 @@ pub fn export(ExportArguments { trace, format, destination, filter }: ExportArgu
         }
         Format::Perfetto => "; open it at https://ui.perfetto.dev".into(),
         Format::Otf2 => format!("; open {} in it", formats::OTF2_ANCHOR_FILE),
+        Format::Parquet if !trace.variables.is_empty() => {
+            "; its tables are calls, messages, waits, causes, samples, sites and ranks".into()
+        }
         Format::Parquet => "; its tables are calls, messages, waits, causes, sites and ranks".into(),
         Format::Svg => String::new(),
     };

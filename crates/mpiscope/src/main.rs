@@ -20,6 +20,7 @@ mod status;
 mod stress;
 mod trace;
 mod traced;
+mod vars;
 mod view;
 mod visit;
 
@@ -90,6 +91,8 @@ enum Command {
     Export(export::ExportArguments),
     /// Put a run into one file, which opens on any machine without the program
     Pack(pack::Arguments),
+    /// List, search and describe an MPI library's control variables, performance variables and categories
+    Vars(vars::Arguments),
     /// Take a command line of Intel Inspector's inspxe-cl; a link to mpiscope by that name does the same
     #[command(after_help = inspector::HELP)]
     Inspector {
@@ -117,6 +120,8 @@ enum Command {
     Agent,
     #[command(hide = true)]
     Watch { pid: u32, launch: String },
+    #[command(hide = true)]
+    Inquire { library: std::path::PathBuf, folder: std::path::PathBuf },
 }
 
 /// An error in what the user typed.
@@ -165,6 +170,8 @@ fn carry_out(command: Command) -> anyhow::Result<ExitCode> {
         Command::Dump(arguments) => export::dump(arguments).map(done),
         Command::Export(arguments) => export::export(arguments).map(done),
         Command::Pack(arguments) => pack::pack(arguments).map(done),
+        Command::Vars(arguments) => vars::vars(arguments).map(done),
+        Command::Inquire { library, folder } => vars::inquire(&library, &folder).map(done),
         Command::Inspector { words } => inspector::inspector(words),
         Command::Explain { code } => explain::explain(code.as_deref()).map(done),
         Command::Doctor => doctor::doctor(),

@@ -88,6 +88,8 @@ pub fn replay(arguments: Arguments) -> Result<ExitCode> {
         command,
         out: out.clone(),
         holds: hold,
+        // A setting can make MPI load a library, so a stranger's are not made.
+        variables: if recorded.folder().is_own() { manifest.variables.clone() } else { Default::default() },
         task: task_of(manifest),
         probe: run::PROBE,
     };

@@ -41,6 +41,8 @@ pub struct Arguments {
     /// For the runs that `stress` starts
     #[arg(long, hide = true)]
     staging: Option<Staging>,
+    #[command(flatten)]
+    variables: crate::vars::Flags,
     /// The command that you would type without mpiscope: a launcher, a script, ctest, ...
     #[arg(value_name = "CMD", required = true, trailing_var_arg = true)]
     command: Vec<OsString>,
@@ -118,11 +120,24 @@ pub fn exec(arguments: ExecArguments) -> Result<ExitCode> {
 }
 
 fn start(arguments: Arguments, task: Task, supervise: fn(Settings, Voice) -> Result<Exit>) -> Result<ExitCode> {
-    let Arguments { out, stall, on_hang, hold, record, staging, command } = arguments;
+    let Arguments { out, stall, on_hang, hold, record, staging, variables, command } = arguments;
     let records = record || matches!(task, Task::Check { .. } | Task::Trace { .. });
     let stage = staging.or(records.then(Staging::default)).map(|staging| Stage { staging, ..Stage::default() });
-    supervise(Settings { command, out, stall, on_hang: on_hang.into(), holds: hold, task, probe: PROBE, stage }, VOICE)
-        .map(end_like)
+    supervise(
+        Settings {
+            command,
+            out,
+            stall,
+            on_hang: on_hang.into(),
+            holds: hold,
+            task,
+            probe: PROBE,
+            stage,
+            variables: variables.wishes(),
+        },
+        VOICE,
+    )
+    .map(end_like)
 }
 
 pub fn end_like(exit: Exit) -> ExitCode {

@@ -3,6 +3,7 @@
 mod checks;
 mod roles;
 mod stage;
+mod tool;
 mod words;
 
 use std::fmt::Write;
@@ -86,7 +87,10 @@ fn wrapper(procedure: &Procedure, prefix: &str, entry: usize) -> String {
     };
     let body = match roles::role(procedure) {
         Role::Conversion => forward(""),
-        Role::Query => format!("query(entry, frame_pointer(), &|| {})", forward("")),
+        Role::Query => match tool::arguments(procedure) {
+            Some(usage) => format!("usage::intercept(entry, frame_pointer(), {usage}, &|| {})", forward("")),
+            None => format!("query(entry, frame_pointer(), &|| {})", forward("")),
+        },
         Role::Hot(hook) => {
             let inlined = |test: &str, standing: &str| {
                 let call = format!(

@@ -19,6 +19,7 @@ mod recorder;
 mod shared;
 mod stage;
 mod thread;
+mod variables;
 mod visit;
 
 // Each wrapper's contract is that of its procedure in the MPI standard.
@@ -34,6 +35,7 @@ mod wrappers {
     use crate::hooks::*;
     use crate::lifecycle::{self, Abort, Finalize, Init};
     use crate::thread::Thread;
+    use crate::variables::usage::{self, Thing};
     use crate::visit::{Standing, intercept, intercept_usual, query};
 
     include!(concat!(env!("OUT_DIR"), "/wrappers.rs"));

@@ -13,7 +13,7 @@ use record::{BridgeKind, Identity, Phase, Place, ScopeKind, Wait};
 use crate::library::{Group, Mpi, Shape};
 use crate::recorder::{Call, Recorder, combine, hash_bytes};
 use crate::visit::{EARLY_QUERIES, Hook};
-use crate::{check, shared, thread};
+use crate::{check, shared, thread, variables};
 
 pub struct Probe {
     pub mpi: Mpi,
@@ -74,6 +74,7 @@ pub fn start() {
             let message = format!("mpiscope: recording has stopped in this process, which goes on: {panic}\n");
             let _ = std::io::Write::write_all(&mut std::io::stderr(), message.as_bytes());
         }));
+        let _ = std::panic::catch_unwind(variables::hold);
         if let Ok(Err(reason)) = std::panic::catch_unwind(set_up) {
             record::node::note_unobserved(&reason);
         }
@@ -157,6 +158,17 @@ pub fn is_world_open() -> bool {
     standing().as_ref().is_some_and(|standing| standing.world_is_open)
 }
 
+/// Tells the agent of the values that have been written, if the process is recorded.
+pub fn renew_control_variables() {
+    let values = variables::control_variables();
+    if let (Some(probe), Some(Standing { identity, .. })) = (probe(), &mut *standing())
+        && identity.control_variables != values
+    {
+        identity.control_variables = values;
+        probe.segment.identity.write(identity);
+    }
+}
+
 fn world_id(identity: &Identity) -> u64 {
     combine(hash_bytes(identity.launch.job.as_bytes()), hash_bytes(identity.launch.world.as_bytes()))
 }
@@ -196,6 +208,8 @@ impl Init {
 
 impl Hook for Init {
     fn prepare(&mut self, _: &Mpi) {
+        variables::usage::mpi_starts();
+        renew_control_variables();
         stacks::init_begins();
     }
 
@@ -223,7 +237,9 @@ impl Hook for Init {
         if let Some(fabric) = loaded_fabric() {
             identity.library.fabric = fabric.into();
         }
+        identity.control_variables = variables::control_variables();
         probe.segment.identity.write(identity);
+        variables::mpi_started(probe, identity.world.filter(|_| standing.world_is_open).map(|place| place.size));
     }
 
     fn after(&mut self, call: &mut Call, succeeded: bool) {
@@ -265,6 +281,9 @@ impl Hook for Finalize {
         self.is_last = !standing.world_is_open && standing.sessions.is_empty();
         if self.is_last {
             crate::recorder::pause_trace(false);
+        }
+        if self.is_last || self.session.is_none() {
+            variables::stop_sampling();
         }
     }
 

@@ -35,6 +35,7 @@ pub enum FaultKind {
     AccessMismatch,
     WindowMemory,
     FileMisuse,
+    ToolGap,
 }
 
 /// How sure the probe is. Any fault is an error once its call has ended the process.

@@ -24,6 +24,7 @@ mod recording;
 pub mod segment;
 pub mod sketch;
 pub mod trace;
+pub mod variables;
 pub mod watcher;
 
 pub use code::*;

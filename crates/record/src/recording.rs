@@ -54,6 +54,9 @@ pub struct Recording {
     /// Only under `check`.
     #[serde(default)]
     pub faults: Vec<Fault>,
+    /// Only under `--pvar`. They change without the version.
+    #[serde(default)]
+    pub readings: Vec<crate::variables::Reading>,
 }
 
 coded_enum! {

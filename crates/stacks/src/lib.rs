@@ -36,7 +36,7 @@ pub use images::{Image, Images, in_load_order as loaded_images, loaded_module_pa
 pub use linkage::{Import, hide_unbacked_exports};
 pub use memory::copy as copy_memory;
 pub use modules::ModuleTable;
-pub use observer::sweep_with;
+pub use observer::{spawn_unlisted, sweep_with};
 pub use os::own_stack;
 use record::mailbox::Mailbox;
 

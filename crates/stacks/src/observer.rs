@@ -62,11 +62,16 @@ pub fn start(mailbox: &'static Mailbox) {
         return;
     }
     OWNER.store(process::id(), Release);
+    RUNNING.store(spawn_unlisted(|| serve(mailbox)), Release);
+}
+
+/// Starts a thread that gets no signal and that no look lists. False if it does not start.
+pub fn spawn_unlisted(work: impl FnOnce() + Send + 'static) -> bool {
     // Thread-local variables come out of the stack, and Fortran's can be huge.
     let thread_local_bytes: usize = images::in_load_order().iter().map(|image| image.thread_local_bytes).sum();
     let own_bytes = if sweeps() { SWEEP_STACK_BYTES } else { STACK_BYTES };
     let builder = thread::Builder::new().name(THREAD_NAME.to_owned()).stack_size(own_bytes + thread_local_bytes);
-    RUNNING.store(os::with_signals_blocked(|| builder.spawn(|| serve(mailbox))).is_ok(), Release);
+    os::with_signals_blocked(|| builder.spawn(work)).is_ok()
 }
 
 /// `None` in a child process, even one made without the fork handlers.

@@ -9,6 +9,7 @@ mod cursor;
 mod open;
 mod profile;
 mod replay;
+mod samples;
 pub mod synthetic;
 mod time_map;
 
@@ -26,6 +27,7 @@ pub use cursor::Cursor;
 pub use open::Source;
 pub use profile::profile;
 pub use replay::{Attendance, Charge, Code, Listener, Message, Stamp, Wait, WaitKind, replay};
+pub use samples::Sample;
 
 /// Nanoseconds since the job's first call.
 pub type Time = u64;
@@ -56,6 +58,8 @@ pub struct Trace {
     /// Such as `MPI_Send`.
     pub functions: Vec<String>,
     pub scopes: Vec<Scope>,
+    /// The performance variables that any rank has sampled.
+    pub variables: Vec<String>,
     /// What the trace lacks, a sentence each.
     pub notices: Vec<String>,
     pub stored_bytes: u64,
@@ -80,6 +84,9 @@ pub struct Process {
     sites: std::sync::Arc<[SiteIndex]>,
     /// By [`Operation::scope`].
     members: Vec<Option<Member>>,
+    sample_pieces: Vec<Piece>,
+    /// By its own numbers, indices into [`Trace::variables`].
+    variables: Vec<u32>,
 }
 
 /// One thread's calls. A thread that has ended leaves its lane to a later one.

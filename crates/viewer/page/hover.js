@@ -6,6 +6,7 @@ import { arrowAt, bundleAt } from "./draw/arrows.js";
 import { insetOf, topOf } from "./draw/calls.js";
 import { POLLS, UNFINISHED, sharesAt } from "./picture.js";
 import { rowAt, rows } from "./rows.js";
+import { sampleAt } from "./samples.js";
 import { state } from "./state.js";
 import { WAIT_KINDS, calleeOf, laneName } from "./trace.js";
 import { counted, duration, moment, percent, size } from "./words.js";
@@ -90,6 +91,8 @@ export function describe(picture, x, y) {
     : sharesAt(picture, "waits", index, time).map(({ kind, share }) =>
         entry(WAIT_COLOURS[kind], WAIT_KINDS[kind], percent(share)),
       );
+  const sample = sampleAt(band, time);
+  if (sample) waiting.push(line(sample));
   const where = line(quiet(`${bandName(band)} at ${moment(time, timeInAPixel())}`));
   if (call) {
     const [begin, end, site, , kind, count] = call;

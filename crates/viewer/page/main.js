@@ -10,6 +10,7 @@ import { keepFlags } from "./panels/findings.js";
 import { showTabs } from "./panels/tabs.js";
 import { keepPictures } from "./picture.js";
 import { followPointer } from "./pointer.js";
+import { keepSamples } from "./samples.js";
 import { keepSelection } from "./selection.js";
 import { Outdated } from "./server.js";
 import { update } from "./state.js";
@@ -30,6 +31,7 @@ update({ isDark: (localStorage.getItem("theme") ?? (systemTheme.matches ? "dark"
 follow();
 keepLink();
 keepPictures();
+keepSamples();
 keepStatistics();
 keepSelection();
 keepFlags();

@@ -29,6 +29,8 @@ export const USUAL_VIEW = {
   /** @type {string[]} rows that were moved or sorted */
   order: [],
   shading: "stacked",
+  /** A sampled one; the first if there is none of this name. */
+  variable: "",
   arrows: true,
   waits: true,
   path: false,
@@ -58,6 +60,8 @@ export const state = {
   height: 1,
   /** @type {import("./picture.js").Picture | null} */
   picture: null,
+  /** @type {import("./samples.js").Samples | null} */
+  samples: null,
   /** The picture is the best that there is for this view. */
   isSettled: false,
   /** @type {import("./picture.js").Picture | null} */

@@ -8,6 +8,7 @@ import { begin, redraw } from "./draw/canvas.js";
 import { drawMarks } from "./draw/marks.js";
 import { drawRuler, ticks } from "./draw/ruler.js";
 import { rowHeight, rows, scrolled } from "./rows.js";
+import { drawSamples } from "./samples.js";
 import { state, update, watch } from "./state.js";
 import { view, xOf } from "./zoom.js";
 
@@ -21,6 +22,7 @@ function draw() {
   ticks().times.forEach((time) => pen.fillRect(Math.round(xOf(time)), 0, 1, state.height));
   if (!picture) return;
   drawCalls(pen, picture);
+  drawSamples(pen);
   if (state.arrows) drawMessages(pen, picture);
   if (state.path) drawPath(pen, picture);
   drawMarks(pen);
@@ -56,7 +58,10 @@ export function showTimeline() {
     },
   );
   const marks = () => [state.inspected, state.measured, state.pins, state.flags, state.names, state.isSettled];
-  redraw(() => [state.picture, view(), state.height, anatomy(), scrolled(), palette(), ...marks()], draw);
+  redraw(
+    () => [state.picture, state.samples, view(), state.height, anatomy(), scrolled(), palette(), ...marks()],
+    draw,
+  );
   redraw(
     () => [view(), state.measured, state.pins],
     () => drawRuler(ruler),

@@ -54,6 +54,8 @@ export const NO_TRACE = {
   scopes: [],
   /** @type {[scope: number, lanes: number[]][]} */
   scope_users: [],
+  /** @type {string[]} */
+  variables: [],
   /** @type {[lane: number, time: number, isPause: boolean][]} */
   pauses: [],
   /** @type {string[]} */

@@ -6,9 +6,9 @@ macro_rules! embedded {
 
 const FILES: &[(&str, &str)] = embedded! {
     "colours.js" "commands.js" "dom.js" "follow.js" "hover.js" "icon.svg" "labels.js" "legend.js"
-    "link.js" "main.js" "overview.js" "picture.js" "pointer.js" "rows.js" "search.js" "selection.js" "server.js"
-    "state.js" "statistics.js" "style.css" "table.js" "timeline.js" "toolbar.js" "trace.js" "words.js" "zoom.js"
-    "draw/arrows.js" "draw/calls.js" "draw/canvas.js" "draw/columns.js" "draw/marks.js" "draw/ruler.js"
+    "link.js" "main.js" "overview.js" "picture.js" "pointer.js" "rows.js" "samples.js" "search.js" "selection.js"
+    "server.js" "state.js" "statistics.js" "style.css" "table.js" "timeline.js" "toolbar.js" "trace.js" "words.js"
+    "zoom.js" "draw/arrows.js" "draw/calls.js" "draw/canvas.js" "draw/columns.js" "draw/marks.js" "draw/ruler.js"
     "panels/causes.js" "panels/findings.js" "panels/matrix.js" "panels/selection.js" "panels/source.js"
     "panels/statistics.js" "panels/tabs.js"
 };

@@ -75,6 +75,7 @@ fn try_answer(loader: &Loader, name: &str, body: &[u8], is_cancelled: &AtomicBoo
         }
         "statistics" => Reply::json(query::statistics(&reading, &parse(body)?)?),
         "matrix" => Reply::json(query::matrix(&reading, &parse(body)?)?),
+        "samples" => Reply::json(query::samples(&reading, &parse(body)?)?),
         "search" => Reply::json(query::search(&reading, &parse(body)?)?),
         "inspect" => Reply::json(query::inspect(&reading, &parse(body)?)?),
         "site" => Reply::json(query::site(&reading, &parse(body)?)?),

@@ -16,7 +16,7 @@ deadlock in the program; the message counts show that its calls match.
 The likely causes are a bug in the library or its transport, a failing network, or memory that the program
 has overwritten inside the library. Try another transport, as the report suggests, or another MPI. If the hang
 goes away, report it to the library's maintainers. A very large message on a slow network can also take
-this long: then raise `--stall`.
+this long: then raise `--stall`. With `--pvar queues`, the report adds what the library's own queues hold.
 
 Messages with one envelope arrive in order, so when one is lost the later ones move up. The send that is named
 is the last of them, and the one that was lost may be earlier.",

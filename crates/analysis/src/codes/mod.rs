@@ -9,6 +9,7 @@ mod memory;
 pub mod missing_data;
 mod missing_finalize;
 mod oversubscribed;
+mod queues;
 pub mod races;
 pub mod replayed;
 mod silent_node;
@@ -88,6 +89,7 @@ pub const EXPLANATIONS: &[Explanation] = &[
     faults::access_mismatch::EXPLANATION,
     faults::window_memory::EXPLANATION,
     faults::file_misuse::EXPLANATION,
+    faults::mpi_t_gap::EXPLANATION,
     races::data_race::EXPLANATION,
     races::buffer_race::EXPLANATION,
     races::lock_order::EXPLANATION,
@@ -158,10 +160,10 @@ fn failure_story(scene: &Scene, first: Failure) -> Option<Story> {
 fn story(scene: &Scene, diagnosis: &Diagnosis) -> Option<Story> {
     match &diagnosis.cause {
         Cause::Failure(failure) => failure_story(scene, *failure),
-        Cause::Stuck(stuck) => Some(stuck::tell(scene, stuck)),
-        Cause::Library(ranks) => {
-            lost_message::tell(scene, ranks).or_else(|| Some(stalled_collective::tell(scene, ranks)))
-        }
+        Cause::Stuck(stuck) => Some(queues::strengthen(scene, stuck::tell(scene, stuck))),
+        Cause::Library(ranks) => lost_message::tell(scene, ranks)
+            .map(|story| queues::strengthen(scene, story))
+            .or_else(|| Some(stalled_collective::tell(scene, ranks))),
         Cause::Unexplained(ranks) => Some(unexplained_wait::tell(scene, ranks)),
         Cause::Spinning { culprits, waiters } => stuck::endless_poll::tell_spinning(scene, culprits, waiters),
         Cause::Slow { culprits, waiters } => Some(slow_rank::tell(scene, culprits, waiters)),

@@ -31,6 +31,9 @@ pub fn parquet(selection: &Selection, folder: &Path) -> io::Result<u64> {
     };
     write_sites(trace, &texts, folder)?;
     write_ranks(trace, folder)?;
+    if !trace.variables.is_empty() {
+        write_samples(selection, folder)?;
+    }
     let (calls, replayed) =
         rayon::join(|| write_calls(selection, &texts, folder), || write_replayed(selection, &texts, folder));
     replayed.and(calls)
@@ -66,6 +69,21 @@ fn write_ranks(trace: &Trace, folder: &Path) -> io::Result<()> {
     let mut table = Table::create(folder, "ranks", columns)?;
     for (rank, process) in (0..).zip(&trace.ranks) {
         table.push([rank, rank, process.pid.into(), process.span.start as i64, process.span.end as i64]);
+    }
+    table.finish()
+}
+
+fn write_samples(selection: &Selection, folder: &Path) -> io::Result<()> {
+    let names = Kind::texts(selection.trace.variables.iter().map(Some));
+    let mut table = Table::create(
+        folder,
+        "samples",
+        [("rank", Int), ("time_ns", Rising), ("variable", names), ("value", Kind::Real)],
+    )?;
+    for rank in 0..selection.trace.ranks.len() as u32 {
+        for sample in selection.samples(rank) {
+            table.push([rank.into(), sample.time as i64, sample.variable.into(), sample.value.to_bits() as i64]);
+        }
     }
     table.finish()
 }

@@ -21,7 +21,7 @@ pub const NULL: i64 = i64::MIN;
 const GROUP_ROWS: usize = 256 << 10;
 const BATCH_ROWS: usize = 4 << 10;
 
-/// All are signed, as Spark has no others.
+/// Integers are signed, as Spark has no others.
 #[derive(Clone)]
 pub enum Kind {
     Int,
@@ -30,6 +30,8 @@ pub enum Kind {
     Rising,
     /// Seldom the same twice.
     Measured,
+    /// Given by its bits.
+    Real,
     Text(Arc<[Option<ByteArray>]>),
 }
 
@@ -69,6 +71,7 @@ impl<const COLUMNS: usize> Table<COLUMNS> {
             let field = match kind {
                 Kind::Int => Type::primitive_type_builder(name, Physical::INT32),
                 Kind::Long => Type::primitive_type_builder(name, Physical::INT64),
+                Kind::Real => Type::primitive_type_builder(name, Physical::DOUBLE),
                 Kind::Rising | Kind::Measured => {
                     let encoding =
                         if matches!(kind, Kind::Rising) { Encoding::DELTA_BINARY_PACKED } else { Encoding::PLAIN };
@@ -142,6 +145,7 @@ fn encode(
             fill(writer, values, |value| (value != NULL).then_some(value as i32))
         }
         (ColumnWriter::Int64ColumnWriter(writer), _) => fill(writer, values, |value| (value != NULL).then_some(value)),
+        (ColumnWriter::DoubleColumnWriter(writer), _) => fill(writer, values, |bits| Some(f64::from_bits(bits as u64))),
         (ColumnWriter::ByteArrayColumnWriter(writer), Kind::Text(texts)) => {
             fill(writer, values, |index| texts.get(usize::try_from(index).ok()?)?.clone())
         }

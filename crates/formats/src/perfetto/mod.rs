@@ -31,6 +31,7 @@ pub fn perfetto(selection: &Selection, out: impl Write) -> io::Result<u64> {
     let mut writer = Writer { selection, wire: Wire::default(), out, failure: None, calls: 0, flows: 0 };
     writer.intern();
     writer.describe_tracks();
+    (0..selection.trace.ranks.len() as Rank).for_each(|rank| writer.counters(rank));
     for lane in selection.lanes() {
         let mut reader = LaneReader::new(selection, lane);
         while writer.failure.is_none()
@@ -120,6 +121,30 @@ impl<W: Write> Writer<'_, W> {
                     wire.number(track::PID, pid).number(track::TID, tid).text(track::THREAD_NAME, &name);
                 });
             }
+        }
+    }
+
+    /// A track for each variable that the rank has sampled.
+    fn counters(&mut self, rank: Rank) {
+        let trace = self.selection.trace;
+        let mut is_described = vec![false; trace.variables.len()];
+        for sample in self.selection.samples(rank) {
+            let uuid = (u64::from(sample.variable) + 1) << 40 | u64::from(rank);
+            if !std::mem::replace(&mut is_described[sample.variable as usize], true) {
+                self.packet(|wire| {
+                    wire.message(packet::TRACK_DESCRIPTOR, |wire| {
+                        wire.number(track::UUID, uuid).text(track::NAME, &trace.variables[sample.variable as usize]);
+                        wire.number(track::PARENT, trace.lanes.len() as u64 + u64::from(rank) + 1);
+                        wire.message(track::COUNTER, |_| {});
+                    });
+                });
+            }
+            self.packet(|wire| {
+                wire.number(packet::TIMESTAMP, sample.time).message(packet::TRACK_EVENT, |wire| {
+                    wire.number(event::TYPE, event::COUNTER).number(event::TRACK, uuid);
+                    wire.fixed(event::COUNTER_VALUE, sample.value.to_bits());
+                });
+            });
         }
     }
 

@@ -74,12 +74,14 @@ pub mod event {
     pub const NAME: u64 = 10;
     pub const TRACK: u64 = 11;
     pub const SOURCE_LOCATION: u64 = 34;
+    pub const COUNTER_VALUE: u64 = 44;
     pub const FLOW: u64 = 47;
     pub const TERMINATING_FLOW: u64 = 48;
 
     pub const BEGIN: u64 = 1;
     pub const END: u64 = 2;
     pub const INSTANT: u64 = 3;
+    pub const COUNTER: u64 = 4;
 }
 
 pub mod annotation {
@@ -109,8 +111,11 @@ pub mod interned {
 
 pub mod track {
     pub const UUID: u64 = 1;
+    pub const NAME: u64 = 2;
     pub const PROCESS: u64 = 3;
     pub const THREAD: u64 = 4;
+    pub const PARENT: u64 = 5;
+    pub const COUNTER: u64 = 8;
 
     /// In a process or a thread.
     pub const PID: u64 = 1;

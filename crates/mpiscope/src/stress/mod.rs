@@ -48,15 +48,17 @@ pub struct Arguments {
     /// How long without progress before an unproven hang counts as a failure
     #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = crate::run::parse_duration)]
     stall: Duration,
+    #[command(flatten)]
+    variables: crate::vars::Flags,
     /// The command that you would type without mpiscope; it must be fit to run many times
     #[arg(value_name = "CMD", required = true, trailing_var_arg = true)]
     command: Vec<OsString>,
 }
 
 pub fn stress(arguments: Arguments) -> Result<ExitCode> {
-    let Arguments { runs, seed, out, stall, command } = arguments;
+    let Arguments { runs, seed, out, stall, variables, command } = arguments;
     let seed = seed.unwrap_or_else(|| (record::sketch::mix(record::node::now()) % 100_000) as u32);
-    let bench = Bench { out, stall, command };
+    let bench = Bench { out, stall, variables, command };
     notice(&format!("up to {runs} runs with --seed {seed}; only the output of one that fails is shown"));
 
     // `check` predicts which wildcards matter. What it finds beyond that need not make a run fail.

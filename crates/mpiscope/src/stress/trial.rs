@@ -19,6 +19,7 @@ use record::folder::Folder;
 pub struct Bench {
     pub out: Option<PathBuf>,
     pub stall: Duration,
+    pub variables: crate::vars::Flags,
     pub command: Vec<OsString>,
 }
 
@@ -68,7 +69,7 @@ impl Bench {
         command.args([verb, "--on-hang=kill", &format!("--staging={staging}")]);
         command.arg(format!("--stall={}ns", self.stall.as_nanos()));
         command.args(self.out.iter().map(|out| OsString::from_iter(["--out=".as_ref(), out.as_os_str()])));
-        command.arg("--").args(&self.command);
+        command.args(self.variables.words()).arg("--").args(&self.command);
         command.stdin(input()).stdout(output.0[0].try_clone()?).stderr(output.0[1].try_clone()?);
         // SAFETY: the call is safe after `fork`. It ends the job if a signal ends this process alone.
         unsafe {

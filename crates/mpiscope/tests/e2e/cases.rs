@@ -70,6 +70,8 @@ cases! {
     clean_memory_of_ended_threads
     clean_memory_seen_as_other_types
     clean_messages_order_threads
+    clean_mpi_t_looks_again_after_the_gap
+    clean_mpi_t_stays_open_across_init
     clean_neighbours_run_ahead
     clean_openmp_atomics_and_locks
     clean_openmp_worker_sends_late
@@ -117,6 +119,9 @@ cases! {
     collective_in_root_branch
     collective_write_skipped
     communicators_run_out
+    control_variable_handle_outlives_the_gap
+    control_variable_index_outlives_the_gap
+    control_variable_written_before_the_gap
     count_has_overflowed
     crashes_on_one_rank
     critical_and_lock_in_opposite_orders

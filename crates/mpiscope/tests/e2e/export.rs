@@ -17,7 +17,7 @@ const SOURCE: &str = include_str!("../../../../tests/programs/exported.c");
 /// Those that hold every call and message.
 const WHOLE_FORMATS: [&str; 3] = ["perfetto", "otf2", "parquet"];
 
-fn read_back(scratch: &Scratch, run: &str, format: &str, filters: &[&str]) -> Value {
+pub fn read_back(scratch: &Scratch, run: &str, format: &str, filters: &[&str]) -> Value {
     let export = ["export", run, "--format", format, "--output", format, "--force"];
     scratch.mpiscope(&[&export, filters].concat()).expect_status(0);
     assert_eq!(fs::metadata(scratch.path(format)).unwrap().mode() & 0o077, 0);

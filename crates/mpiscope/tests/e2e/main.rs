@@ -22,4 +22,5 @@ mod stress;
 mod support;
 mod trace;
 mod unobservable;
+mod vars;
 mod view;

@@ -21,7 +21,7 @@ pub fn address(viewer: &Running) -> String {
     viewer.stdout().trim().to_owned()
 }
 
-fn browse(scratch: &Scratch, script: &str) {
+pub fn browse(scratch: &Scratch, script: &str) {
     let viewer = scratch.start(scratch.command(MPISCOPE).args(["view", "run", "--no-browser"]));
     let mut node = scratch.command("node");
     node.arg(program("../browser").join(script)).env("MPISCOPE_TEST_URL", address(&viewer));

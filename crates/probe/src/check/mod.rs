@@ -26,6 +26,7 @@ mod requests;
 mod scopes;
 mod spec;
 mod standing;
+mod tool_gap;
 mod topologies;
 mod watch;
 mod windows;
@@ -50,6 +51,7 @@ use crate::visit::{self, Hook};
 use crate::{lifecycle, races};
 use plan::Plan;
 use spec::{Family, Form, Given, Name, Rule, SPECS, Spec};
+pub use tool_gap::{Earlier, Stale, intercept_stale};
 
 /// True until MPI starts, so that a call which comes too early is seen.
 static MAY_CHECK: AtomicBool = AtomicBool::new(true);
@@ -377,6 +379,7 @@ impl Checker {
                 Family::Attachment => self.before_attachment(call),
                 Family::Epoch if !plan.is_void => self.before_epoch_call(call, answer),
                 Family::File => self.before_file_call(call),
+                Family::Init => self.before_init(recording),
                 Family::Finalize => self.before_finalize(call),
                 _ => {}
             }

@@ -202,6 +202,12 @@ impl Recorder {
             .then(|| self.define_site("", frames))
     }
 
+    /// For a call that was made before the recording began, from its return addresses.
+    pub fn site_of_earlier(&mut self, entry: Entry, returns: &[usize]) -> u16 {
+        let frames = returns.iter().map_while(|address| self.sites.modules.frame(address - 1)).collect();
+        self.define_site(entry.name(), frames)
+    }
+
     fn define_site(&mut self, procedure: &str, frames: Vec<Frame>) -> u16 {
         let key = self.sites.key(procedure, &frames);
         if let Some(&site) = self.sites.by_key.get(&key) {

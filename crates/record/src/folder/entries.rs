@@ -41,6 +41,8 @@ pub struct Manifest {
     /// `None` unless the ranks' choices are recorded.
     #[serde(default)]
     pub rerun: Option<Rerun>,
+    #[serde(default)]
+    pub variables: crate::variables::Wishes,
 }
 
 /// What `replay` needs beside the choices.

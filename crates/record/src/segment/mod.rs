@@ -42,6 +42,7 @@ pub struct Segment {
     pub lifeline: [AtomicU64; 2],
     pub tables: UnsafeCell<Tables>,
     pub identity: Letter<Identity, { 16 << 10 }>,
+    pub readings: Letter<Vec<crate::variables::Reading>, { 8 << 10 }>,
     pub mailbox: Mailbox,
     defined: AtomicUsize,
     definitions: [AtomicU8; DEFINITION_BYTES],

@@ -29,6 +29,7 @@ pub struct Pulse {
 pub struct Reader {
     mapping: Mapping,
     identity: Identity,
+    readings: Vec<variables::Reading>,
     code: Arc<Code>,
     definitions_read: usize,
     observations_read: usize,
@@ -62,6 +63,7 @@ impl Reader {
         Ok(Self {
             mapping,
             identity: Identity::default(),
+            readings: Vec::new(),
             code: Arc::default(),
             definitions_read: 0,
             observations_read: 0,
@@ -127,9 +129,12 @@ impl Reader {
         if let Some(identity) = self.segment().identity.read() {
             self.identity = identity;
         }
+        if let Some(readings) = self.segment().readings.read() {
+            self.readings = readings;
+        }
         let segment = self.segment();
         let gaps = segment.gaps.load(Ordering::Relaxed);
-        let mut recording = Recording { faults, ..copy.decode() };
+        let mut recording = Recording { faults, readings: self.readings.clone(), ..copy.decode() };
         recording.calls += (segment.own_queries.load(Ordering::Relaxed) as u64)
             + (segment.other_queries.load(Ordering::Relaxed) as u64);
         recording.gaps = Gap::ALL.iter().copied().filter(|&gap| gaps & 1 << gap as u8 != 0).collect();
@@ -245,6 +250,7 @@ impl TablesCopy {
             }),
             gaps: Vec::new(),
             faults: Vec::new(),
+            readings: Vec::new(),
         }
     }
 

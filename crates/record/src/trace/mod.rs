@@ -14,7 +14,7 @@ mod pen;
 pub use clock::{Anchor, Clock, nanoseconds};
 pub use decoder::{Batch, Block, Call, CallKind, Decoder, Note};
 pub use events::{NUMBER_END, pack, unpack};
-pub use pages::{DEFINITIONS_LANE, LARGEST_STRETCH, Pages, Stretch};
+pub use pages::{DEFINITIONS_LANE, LARGEST_STRETCH, Pages, SAMPLES_LANE, Stretch};
 pub use pen::{Departure, Pen};
 
 use crate::Needs;

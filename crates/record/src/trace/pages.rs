@@ -26,6 +26,8 @@ const PAUSE: Duration = Duration::from_micros(200);
 pub const LARGEST_STRETCH: usize = PAGE_BYTES as usize;
 /// Its events are the process's [`crate::Scope`]s, as MessagePack.
 pub const DEFINITIONS_LANE: u8 = SPARE_THREAD as u8;
+/// Its events are [`crate::variables::Sample`]s, as MessagePack.
+pub const SAMPLES_LANE: u8 = THREADS as u8;
 
 #[repr(C, align(64))]
 struct Head {
@@ -52,7 +54,7 @@ pub struct Pages {
     opened: AtomicU64,
     heads: [Head; PAGES],
     /// Here, so that the agent can close a dead rank's lanes.
-    lanes: [UnsafeCell<Lane>; THREADS],
+    lanes: [UnsafeCell<Lane>; THREADS + 1],
     /// Words are stored whole, so the last may reach past the last page.
     bytes: UnsafeCell<[u8; BYTES + 8]>,
 }
@@ -131,11 +133,22 @@ impl Pages {
     }
 
     /// # Safety
-    /// No other pen on these pages may be in use, in any process.
+    /// No other pen on these pages may be in use, in any process, but for that of [`Self::sample`].
     #[inline(always)]
     pub unsafe fn pen(&self, lane: u8) -> Pen<'_> {
         // SAFETY: by the contract above; and any bits are a lane.
         Pen { pages: self, lane: unsafe { &mut *self.lanes[usize::from(lane) % THREADS].get() } }
+    }
+
+    /// Any thread may, while another holds a pen.
+    ///
+    /// # Safety
+    /// No other thread may be in this function.
+    pub unsafe fn sample(&self, sample: &crate::variables::Sample) {
+        if !self.is_cut() && !self.is_paused.load(Relaxed) {
+            // SAFETY: by the contract above; and `pen` never hands this lane out.
+            Pen { pages: self, lane: unsafe { &mut *self.lanes[usize::from(SAMPLES_LANE)].get() } }.append(sample);
+        }
     }
 
     /// Writes out the polls that each thread was making when its process died.
@@ -213,7 +226,10 @@ impl Pages {
 
     /// Seals the page at `position`, and returns where a new one begins.
     pub(super) fn turn(&self, lane: &Lane, position: u32, offset: u64, start: u64) -> u32 {
+        /// Keeps the samples' pen and the other from taking one page.
+        static TURNING: std::sync::Mutex<()> = std::sync::Mutex::new(());
         self.head_at(position).is_sealed.store(true, Release);
+        let _turn = TURNING.lock();
         let mut deadline = None;
         let page = loop {
             match self.free_page() {

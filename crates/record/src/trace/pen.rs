@@ -167,7 +167,11 @@ impl Pen<'_> {
 
     /// For [`super::DEFINITIONS_LANE`].
     pub fn define(&mut self, scope: &crate::Scope) {
-        for byte in rmp_serde::to_vec(scope).expect("a vector has room") {
+        self.append(scope);
+    }
+
+    pub(super) fn append(&mut self, entry: &impl serde::Serialize) {
+        for byte in rmp_serde::to_vec(entry).expect("a vector has room") {
             self.make_room();
             self.event(byte.into(), 1);
         }

@@ -9,7 +9,7 @@ use finding::{JobReport, Ranks, SitePath};
 use model::Job;
 use rayon::prelude::*;
 use record::folder::{Contents, Cut, Piece, TraceFile};
-use record::trace::{Block, DEFINITIONS_LANE};
+use record::trace::{Block, DEFINITIONS_LANE, SAMPLES_LANE};
 use record::{Gap, Life, ProcessKey};
 use rustc_hash::FxHashMap;
 
@@ -105,9 +105,13 @@ impl Trace {
         });
         let names = names::Names::new(job, views.collect(), paths);
 
+        let mut variables: Vec<String> = job.processes().flat_map(sampled).cloned().collect();
+        variables.sort();
+        variables.dedup();
         let (mut lanes, mut processes) = (Vec::new(), Vec::new());
         for ((rank, found), (sites, members)) in (0..).zip(&mut found).zip(names.by_rank) {
             let first = lanes.len() as LaneIndex;
+            let sample_pieces = found.lanes.remove(&SAMPLES_LANE).unwrap_or_default();
             let threads = std::mem::take(&mut found.lanes).into_iter();
             lanes.extend(
                 threads.map(|(thread, pieces)| lane(rank, thread, pieces)).filter(|lane| !lane.blocks.is_empty()),
@@ -123,6 +127,10 @@ impl Trace {
                 is_cut: found.cut.is_some() || found.has_gap || process.is_some_and(has_stopped),
                 sites,
                 members,
+                sample_pieces,
+                variables: (process.into_iter().flat_map(sampled))
+                    .map(|name| variables.partition_point(|other| other < name) as u32)
+                    .collect(),
             });
         }
         let manifest = contents.folder.manifest.clone().unwrap_or_default();
@@ -139,6 +147,7 @@ impl Trace {
             sites: names.sites,
             functions: names.functions,
             scopes: names.scopes,
+            variables,
             notices,
             stored_bytes,
             nodes,
@@ -234,6 +243,10 @@ impl Trace {
                 .push("the trace lacks calls of threads beyond a rank's 127th, or ends of calls left by a jump".into());
         }
     }
+}
+
+fn sampled(process: &record::Process) -> impl Iterator<Item = &String> {
+    process.recording.readings.iter().map(|reading| &reading.name)
 }
 
 fn has_stopped(process: &record::Process) -> bool {

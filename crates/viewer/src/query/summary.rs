@@ -52,6 +52,7 @@ pub fn summary(reading: &Reading) -> Value {
         "sites": sites.collect::<Value>(),
         "scopes": trace.scopes.iter().map(|scope| scope.name.as_str()).collect::<Value>(),
         "scope_users": Vec::from_iter(users),
+        "variables": trace.variables,
         "pauses": calls.pauses,
         "notices": calls.notices,
         "is_replayed": replayed.is_some(),

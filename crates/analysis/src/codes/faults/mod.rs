@@ -12,6 +12,7 @@ pub mod invalid_handle;
 pub mod invalid_operation;
 pub mod leak;
 pub mod missing_ierror;
+pub mod mpi_t_gap;
 pub mod outside_mpi;
 pub mod request_misuse;
 pub mod thread_level;
@@ -61,6 +62,7 @@ fn explanation(kind: FaultKind) -> Explanation {
         FaultKind::AccessMismatch => access_mismatch::EXPLANATION,
         FaultKind::WindowMemory => window_memory::EXPLANATION,
         FaultKind::FileMisuse => file_misuse::EXPLANATION,
+        FaultKind::ToolGap => mpi_t_gap::EXPLANATION,
     }
 }
 
