@@ -1,6 +1,7 @@
 //! What a report says, apart from how it looks. These types are the JSON report and are stored in
 //! run folders: a new field needs `#[serde(default)]`, and none is renamed.
 
+pub mod difference;
 pub mod profile;
 mod ranks;
 mod words;

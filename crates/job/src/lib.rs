@@ -9,6 +9,7 @@ mod choices;
 mod coordinator;
 pub mod debugging;
 mod exec;
+mod histories;
 mod launchers;
 mod observer;
 mod pack;

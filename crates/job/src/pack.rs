@@ -78,6 +78,12 @@ impl Visit {
         let contents = &self.observer.contents;
         let mut reports = self.resolved_reports();
         let files = mentions(&mut reports, |_| with_sources);
+        // `diff` names lines of runs without a trace too.
+        for stored in reports.iter_mut().filter(|_| !self.is_traced()) {
+            if let Some(job) = self.observer.job(&stored.job) {
+                stored.sites = self.observer.site_paths(&job);
+            }
+        }
         if !with_sources {
             reports.iter_mut().flat_map(StoredReport::locations_mut).for_each(|location| location.source = None);
         }

@@ -1,4 +1,4 @@
-//! Where `pack` and `export` write: privately, whole or not at all, and over nothing unasked.
+//! Where `pack`, `export` and `repro` write: privately, whole or not at all, and over nothing unasked.
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, IsTerminal};
@@ -50,7 +50,32 @@ impl std::fmt::Display for Destination {
 }
 
 impl Destination {
-    fn is_standard_output(&self) -> bool {
+    pub fn file_name(&self) -> String {
+        self.path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+    }
+
+    /// For a second file that goes with this one; `None` if this is a stream. Both must be free.
+    pub fn companion(&self, extension: &str) -> Result<Option<Self>> {
+        if self.is_stream() {
+            return Ok(None);
+        }
+        let mut path = self.path.with_extension(extension);
+        if path == self.path {
+            path.as_mut_os_string().push(format!(".{extension}"));
+        }
+        let companion = Self { path, replaces: self.replaces };
+        self.check_free().and(companion.check_free()).map(|()| Some(companion))
+    }
+
+    fn is_stream(&self) -> bool {
+        let is_stream = |found: fs::Metadata| found.file_type().is_fifo() || found.file_type().is_char_device();
+        self.is_standard_output()
+            || fs::metadata(&self.path).is_ok_and(is_stream)
+            || self.path.starts_with("/dev/fd")
+            || self.path == Path::new("/dev/stdout")
+    }
+
+    pub fn is_standard_output(&self) -> bool {
         self.path == Path::new("-")
     }
 
@@ -70,11 +95,7 @@ impl Destination {
         if self.is_standard_output() {
             return Ok(Some(io::stdout().as_fd().try_clone_to_owned()?.into()));
         }
-        let is_stream = |found: fs::Metadata| found.file_type().is_fifo() || found.file_type().is_char_device();
-        let is_stream = fs::metadata(&self.path).is_ok_and(is_stream) || self.path.starts_with("/dev/fd");
-        (is_stream || self.path == Path::new("/dev/stdout"))
-            .then(|| File::options().append(true).open(&self.path))
-            .transpose()
+        self.is_stream().then(|| File::options().append(true).open(&self.path)).transpose()
     }
 
     /// `None` if it is a pipe whose reader has left.

@@ -4,6 +4,7 @@ mod check;
 mod debug;
 mod demo;
 mod destination;
+mod diff;
 mod doctor;
 mod explain;
 mod export;
@@ -15,6 +16,7 @@ mod output;
 mod pack;
 mod profile;
 mod replay;
+mod repro;
 mod run;
 mod status;
 mod stress;
@@ -89,6 +91,10 @@ enum Command {
     Dump(export::DumpArguments),
     /// Write a trace for Perfetto, for OTF2 readers, as Parquet tables or as a picture
     Export(export::ExportArguments),
+    /// Write a short C program that makes a run's communication, and the text for a bug report
+    Repro(repro::Arguments),
+    /// Compare two runs: each rank's first differing call, libraries, settings and control variables
+    Diff(diff::Arguments),
     /// Put a run into one file, which opens on any machine without the program
     Pack(pack::Arguments),
     /// List, search and describe an MPI library's control variables, performance variables and categories
@@ -169,6 +175,8 @@ fn carry_out(command: Command) -> anyhow::Result<ExitCode> {
         Command::Attach(arguments) => debug::attach(arguments).map(done),
         Command::Dump(arguments) => export::dump(arguments).map(done),
         Command::Export(arguments) => export::export(arguments).map(done),
+        Command::Repro(arguments) => repro::repro(arguments).map(done),
+        Command::Diff(arguments) => diff::diff(arguments).map(done),
         Command::Pack(arguments) => pack::pack(arguments).map(done),
         Command::Vars(arguments) => vars::vars(arguments).map(done),
         Command::Inquire { library, folder } => vars::inquire(&library, &folder).map(done),

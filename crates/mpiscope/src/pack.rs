@@ -43,7 +43,8 @@ fn contents(packed: &Packed, with_sources: bool) -> String {
     let mut text = format!(
         "  It holds the {kind} of {jobs} on {hosts}{}.\n  \
          They show the command line, host names, the paths of programs, libraries and source files,\n  \
-         the names of functions, variables and communicators, and the MPI library's name; never a message's contents.\n",
+         the names of functions, variables and communicators, the MPI library's name,\n  \
+         and MPI's and OpenMP's environment variables; never a message's contents.\n",
         if packed.is_live { ", which is still running" } else { "" }
     );
     if !with_sources {

@@ -34,24 +34,16 @@ impl TraceChoice {
     }
 
     pub fn choose_in(&self, visit: Visit) -> Result<(Visit, usize)> {
-        let (folder, calls) = (job::places::for_shell(&visit.folder().path), visit.calls_by_job());
         if !visit.is_traced() {
+            let folder = job::places::for_shell(&visit.folder().path);
             bail!(Usage(format!("{folder} holds no trace: record one with `mpiscope trace -- mpirun ...`")));
         }
-        let Some(busiest) = (1..=calls.len()).rev().max_by_key(|&number| calls[number - 1]) else {
-            bail!(Usage(format!("{folder} holds no MPI job; `mpiscope report {folder}` tells why")));
-        };
-        let jobs = counted(calls.len() as u64, "job");
-        match self.job {
-            Some(number) if !(1..=calls.len()).contains(&number) => {
-                bail!(Usage(format!("{folder} has {jobs}, and no job {number}")))
-            }
-            None if calls.len() > 1 => {
-                output::notice(&format!("of {jobs}, this is job {busiest}; `--job N` picks another"))
-            }
-            _ => {}
-        }
-        Ok((visit, self.job.unwrap_or(busiest)))
+        self.job_in(&visit).map(|job| (visit, job))
+    }
+
+    /// Traced or not.
+    pub fn job_in(&self, visit: &Visit) -> Result<usize> {
+        choose_job(visit, self.job)
     }
 
     /// With the nodes' clocks aligned.
@@ -59,6 +51,24 @@ impl TraceChoice {
         let (visit, job) = self.visit()?;
         aligned(&visit, job)
     }
+}
+
+pub fn choose_job(visit: &Visit, chosen: Option<usize>) -> Result<usize> {
+    let (folder, calls) = (job::places::for_shell(&visit.folder().path), visit.calls_by_job());
+    let Some(busiest) = (1..=calls.len()).rev().max_by_key(|&number| calls[number - 1]) else {
+        bail!(Usage(format!("{folder} holds no MPI job; `mpiscope report {folder}` tells why")));
+    };
+    let jobs = counted(calls.len() as u64, "job");
+    match chosen {
+        Some(number) if !(1..=calls.len()).contains(&number) => {
+            bail!(Usage(format!("{folder} has {jobs}, and no job {number}")))
+        }
+        None if calls.len() > 1 => {
+            output::notice(&format!("of {jobs}, this is job {busiest}; `--job N` picks another"))
+        }
+        _ => {}
+    }
+    Ok(chosen.unwrap_or(busiest))
 }
 
 pub fn aligned(visit: &Visit, job: usize) -> Result<Trace> {

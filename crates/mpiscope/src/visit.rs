@@ -22,6 +22,10 @@ pub struct RunChoice {
 }
 
 impl RunChoice {
+    pub fn named(run: PathBuf, trust: bool) -> Self {
+        Self { run: Some(run), trust }
+    }
+
     fn attempts(&self) -> Result<Vec<PathBuf>> {
         Ok(places::attempts(self.run.as_deref()).map_err(|error| Usage(format!("{error:#}")))?)
     }

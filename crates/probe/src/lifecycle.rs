@@ -120,7 +120,8 @@ pub extern "C" fn forked() {
 
 fn as_rank(alone: Identity, mpi: &Mpi) -> Identity {
     let launch = record::node::launch().unwrap_or(alone.launch);
-    Identity { launch, library: mpi.library.clone(), without_mpi: false, ..alone }
+    let settings = Some(record::node::settings().into());
+    Identity { launch, library: mpi.library.clone(), without_mpi: false, settings, ..alone }
 }
 
 fn allowed_cpus() -> Vec<u32> {

@@ -63,6 +63,9 @@ pub struct Identity {
     /// The MPI_T control variables that `--cvar` or the program has written, by name, with the values that were read back.
     #[serde(default)]
     pub control_variables: Vec<(String, String)>,
+    /// MPI's and OpenMP's environment variables, by name, without secrets. `None` if they were not recorded.
+    #[serde(default)]
+    pub settings: Option<Arc<[(String, String)]>>,
 }
 
 /// Names a process in its call log and its trace.

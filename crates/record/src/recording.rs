@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::sketch::Sketch;
+use crate::sketch::{Sketch, mix};
 use crate::{Fault, SiteId};
 
 /// Stand-ins for the constants whose values differ between MPI libraries.
@@ -24,6 +24,17 @@ pub const COMPLETE_TAG: i32 = 1;
 pub type ScopeId = u64;
 /// No scope, or a handle whose creation the probe did not see.
 pub const NO_SCOPE: ScopeId = 0;
+
+/// A hash on which all processes agree, whatever their architecture.
+#[inline]
+pub fn combine(first: u64, second: u64) -> u64 {
+    mix(mix(first) ^ second)
+}
+
+/// The lineage of what the `birth_order`th constructor on a parent makes. The key tells siblings apart.
+pub fn child_lineage(parent: u64, birth_order: u64, key: u64) -> u64 {
+    combine(combine(parent, birth_order), key)
+}
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Recording {

@@ -24,7 +24,7 @@ pub use record::trace::{BLOCKING, Batch, Call, CallKind, Note, Operation, Outcom
 pub use alignment::Alignment;
 pub use critical_path::{PathFinder, Step};
 pub use cursor::Cursor;
-pub use open::Source;
+pub use open::{Names, OwnNumbers, Source};
 pub use profile::profile;
 pub use replay::{Attendance, Charge, Code, Listener, Message, Stamp, Wait, WaitKind, replay};
 pub use samples::Sample;
@@ -127,6 +127,8 @@ pub struct Scope {
 #[derive(Clone)]
 pub struct Member {
     pub scope: ScopeIndex,
+    pub id: record::ScopeId,
+    pub created_at: SiteIndex,
     /// Its rank there, and its own group.
     pub rank: u32,
     pub group: u8,
@@ -151,6 +153,16 @@ impl Trace {
     #[inline]
     pub fn member(&self, rank: Rank, scope: u32) -> Option<&Member> {
         self.ranks[rank as usize].members.get(scope as usize)?.as_ref()
+    }
+
+    pub fn own_numbers(&self, rank: Rank) -> OwnNumbers {
+        let process = &self.ranks[rank as usize];
+        (process.sites.clone(), process.members.clone())
+    }
+
+    /// Whether the rank's later calls are lost.
+    pub fn is_cut(&self, rank: Rank) -> bool {
+        self.ranks[rank as usize].is_cut
     }
 
     /// The rank of the job that a member means by a peer's number.

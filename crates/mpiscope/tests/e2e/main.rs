@@ -16,6 +16,7 @@ mod programs;
 mod puppet;
 #[cfg(target_arch = "x86_64")]
 mod races;
+mod repro;
 mod robustness;
 mod signals;
 mod stress;

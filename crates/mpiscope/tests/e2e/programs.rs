@@ -56,7 +56,7 @@ fn an_open_mpi_program_under_mpichs_launcher() {
 }
 
 /// Debian builds SUNDIALS for Open MPI alone.
-fn sundials_job(scratch: &Scratch, libraries_beneath: &[&str]) -> Vec<String> {
+pub fn sundials_job(scratch: &Scratch, libraries_beneath: &[&str]) -> Vec<String> {
     let [main, checks] =
         ["test_sunlinsol_spgmr_parallel.c", "test_sunlinsol.c"].map(|file| format!("{SUNDIALS_EXAMPLE}/{file}"));
     let flags = [&checks, "-lsundials_nvecparallel", "-lsundials_sunlinsolspgmr", "-lm", "-Wl,--no-as-needed"];

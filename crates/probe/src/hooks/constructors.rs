@@ -3,7 +3,8 @@
 //! A scope's id hashes what all its members know without a message: the parent and its count of
 //! children; or, where the members share no parent, their ranks and the count of such scopes.
 
-use record::segment::{BridgeSlot, ScopeSlot};
+use record::segment::{BridgeSlot, OperationSlot, ScopeSlot};
+use record::trace::Role;
 use record::{BridgeKind, NO_SCOPE, ScopeKind, Wait};
 
 use super::{Collective, Handle, Pattern};
@@ -133,7 +134,7 @@ impl Create {
     }
 
     fn scope(&self, call: &mut Call, made: &Made) -> Option<ScopeSlot> {
-        let child_id = combine(combine(self.parent.lineage(), self.birth_order), made.key);
+        let child_id = record::child_lineage(self.parent.lineage(), self.birth_order, made.key);
         let link = BridgeSlot {
             id: combine(self.parent.id, self.birth_order),
             entered: self.entered,
@@ -270,7 +271,9 @@ impl Hook for Release {
         let slot = call.scope_slot(self.handle);
         self.id = call.scope(slot).id;
         if self.parting == Parting::Local {
-            call.log(self.id, record::NO_PEER, 0, record::UNKNOWN_BYTES);
+            let (peer, bytes) = (record::NO_PEER, record::UNKNOWN_BYTES);
+            call.log(self.id, peer, 0, bytes);
+            call.trace_operation(Role::Mention, &OperationSlot { scope: slot, peer, bytes, ..Default::default() });
             return Wait::Local;
         }
         self.collective.insert(Collective::new(handle, Pattern::Free)).before(call)

@@ -7,6 +7,7 @@ mod scopes;
 mod sites;
 mod tracer;
 
+pub use record::combine;
 use record::segment::{
     CallSlot, Counters, HISTORY, OperationSlot, POLLS, SPARE_THREAD, Segment, THREADS, Tables, ThreadSlot,
     awaited_range,
@@ -40,11 +41,6 @@ pub struct Call<'a> {
     pub is_traced: bool,
     recorder: &'a mut Recorder,
     thread: usize,
-}
-
-/// A hash on which all processes agree, whatever their architecture.
-pub fn combine(first: u64, second: u64) -> u64 {
-    mix(mix(first) ^ second)
 }
 
 pub fn hash_bytes(bytes: &[u8]) -> u64 {

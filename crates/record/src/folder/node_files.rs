@@ -271,11 +271,18 @@ impl Node {
         changes
     }
 
-    /// Names and bytes of files that give what has been read, less the call logs and the notes.
+    /// Reads `check`'s call logs anew, in the batches in which they were written.
+    pub fn call_logs(&self) -> impl Iterator<Item = Vec<Chunk>> + use<> {
+        let chunks = |entry| if let Logged::Calls(chunks) = entry { Some(chunks) } else { None };
+        self.log.rewound().read().into_iter().filter_map(chunks)
+    }
+
+    /// Names and bytes of files that give what has been read, less the notes.
     pub(super) fn rewritten(&self) -> io::Result<[(String, Vec<u8>); 3]> {
         let batch = |processes: &[Arc<Process>]| Batch::pack(processes.iter().map(|process| (**process).clone()));
         let log = self.ended.chunks(PROCESSES_PER_FRAME).map(|ended| frame::compact(&Logged::Ended(batch(ended)), 0));
-        let log = log.collect::<io::Result<Vec<_>>>()?.concat();
+        let calls = self.call_logs().map(|chunks| frame::compact(&Logged::Calls(chunks), 0));
+        let log = calls.chain(log).collect::<io::Result<Vec<_>>>()?.concat();
         let snapshot =
             frame::compact(&Snapshot { heartbeat: self.heartbeat.clone(), processes: batch(&self.live) }, 0)?;
         let files = [(LOG, log), (SLOTS[0], snapshot), (SLOTS[1], Vec::new())];

@@ -2,6 +2,7 @@
 
 mod launch;
 mod pid;
+mod settings;
 mod shelf;
 
 use std::fs::{self, File};
@@ -16,6 +17,7 @@ use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 pub use launch::{launch, launch_of};
 pub use pid::{ProcessId, Stat};
+pub use settings::settings;
 pub use shelf::{Item, Lock, Shelf, make_private_folder};
 
 /// The run folder, as an absolute path.

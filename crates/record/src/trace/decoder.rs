@@ -65,12 +65,20 @@ pub enum Note {
 pub struct Batch {
     pub calls: Vec<Call>,
     notes: Vec<Note>,
+    /// The source and tag that a match has replaced, by the count of notes up to its own.
+    sought: Vec<(u32, (i32, i32))>,
 }
 
 impl Batch {
     #[inline]
     pub fn notes(&self, call: &Call) -> &[Note] {
         self.notes.get(call.notes[0] as usize..call.notes[1] as usize).unwrap_or_default()
+    }
+
+    /// The source and tag that a blocking receive or a probe asked for, where its note has those that it matched.
+    pub fn sought(&self, call: &Call) -> Option<(i32, i32)> {
+        let found = self.sought.binary_search_by_key(&call.notes[1], |&(notes, _)| notes).ok()?;
+        (call.notes[0] < call.notes[1]).then(|| self.sought[found].1)
     }
 
     /// The call's arguments: none, one, two for an exchange, or one for each request that it starts.
@@ -146,6 +154,7 @@ impl Decoder {
     pub fn read(&mut self, batch: &mut Batch, most: usize) {
         batch.calls.clear();
         batch.notes.clear();
+        batch.sought.clear();
         let events = Stream { bytes: &self.block.events, at: self.events };
         let mut reading =
             Reading { events, times: Stream { bytes: &self.block.times, at: self.times }, last: self.last };
@@ -261,8 +270,12 @@ impl Reading<'_> {
         match code {
             MATCHED => {
                 let (source, tag) = (to_signed(self.events.number()), to_signed(self.events.number()));
+                let notes = batch.notes.len() as u32;
                 match batch.notes[first_note..].last_mut() {
-                    Some(Note::Begin(operation, _)) => (operation.peer, operation.tag) = (source, tag),
+                    Some(Note::Begin(operation, _)) => {
+                        batch.sought.push((notes, (operation.peer, operation.tag)));
+                        (operation.peer, operation.tag) = (source, tag);
+                    }
                     Some(Note::End(_, outcome)) => *outcome = Outcome::Matched(source, tag),
                     _ => {}
                 }

@@ -1,6 +1,7 @@
 //! The text report: the findings, what the ranks are doing, other threads, and last the verdict.
 
 pub(crate) mod activities;
+mod difference;
 pub(crate) mod findings;
 pub(crate) mod frames;
 mod page;
@@ -10,6 +11,7 @@ mod stacks;
 
 use finding::{Finding, JobReport, Occasion, RunReport, Severity, VerdictKind, counted};
 
+pub use difference::diff_text;
 pub use finding::printable;
 use page::{BOLD, Limits, PLAIN, Page, SCREEN_ROWS};
 pub use profile::profile_text;

@@ -13,6 +13,8 @@ use record::trace::{Block, DEFINITIONS_LANE, SAMPLES_LANE};
 use record::{Gap, Life, ProcessKey};
 use rustc_hash::FxHashMap;
 
+pub use names::{Names, OwnNumbers};
+
 use crate::time_map::{Line, TimeMap};
 use crate::{Alignment, Batch, BlockInfo, CallKind, Lane, LaneIndex, Node, Process, Rank, Time, Trace};
 
@@ -103,7 +105,7 @@ impl Trace {
             found.tidy();
             found.take_scopes(&nodes)
         });
-        let names = names::Names::new(job, views.collect(), paths);
+        let names = Names::new(job, views.collect(), paths);
 
         let mut variables: Vec<String> = job.processes().flat_map(sampled).cloned().collect();
         variables.sort();

@@ -16,7 +16,7 @@ pub struct Names {
 }
 
 /// What a process's numbers for sites and scopes stand for.
-type OwnNumbers = (Arc<[SiteIndex]>, Vec<Option<Member>>);
+pub type OwnNumbers = (Arc<[SiteIndex]>, Vec<Option<Member>>);
 
 impl Names {
     /// `views` are each rank's definitions of scopes, in order.
@@ -47,6 +47,8 @@ impl Names {
                 let member = joined.member(rank, view.id)?;
                 Some(Member {
                     scope: member.scope,
+                    id: view.id,
+                    created_at: sites.get(view.created_at as usize).copied().unwrap_or(0),
                     rank: member.view.rank,
                     group: member.view.second_group.into(),
                     peer_group: member.peer_group() as u8,
@@ -54,7 +56,8 @@ impl Names {
                 })
             };
             let views = job.process(rank).into_iter().flat_map(|process| &process.recording.scopes);
-            names.by_rank.push((sites, [None].into_iter().chain(views.map(member)).collect()));
+            let members = [None].into_iter().chain(views.map(member)).collect();
+            names.by_rank.push((sites, members));
         }
         names
     }
