@@ -143,6 +143,11 @@ fn tell_blind_spots(recorded: &Visit, ranks: &[RankChoices]) {
     for site in sites.into_iter().take(PLACES_NAMED) {
         notice(&format!("the choices of {} are not recorded, and may differ", site_words(recorded, site)));
     }
+    let has_threads = |rank: &&RankChoices| rank.log.tokens().any(|token| token == Token::Threads);
+    let threaded: Ranks = ranks.iter().filter(has_threads).map(|rank| rank.place.rank).collect();
+    if !threaded.is_empty() {
+        notice(&format!("the recording of {threaded} ends early: {}", Departure::Threads.explanation()));
+    }
     let cut: Ranks = ranks.iter().filter(|rank| rank.log.is_cut).map(|rank| rank.place.rank).collect();
     if !cut.is_empty() {
         notice(&format!("the recorded choices of {cut} are cut short"));

@@ -117,6 +117,7 @@ fn choice(procedure: &Procedure, call: &str) -> Option<String> {
         "Request_get_status" | "Request_get_status_all" | "Win_test" | "Parrived" => {
             format!("completions::inspect(at, flag, &|| {call})")
         }
+        "Finalize" => format!("super::close(at); {call}"),
         "Request_free" => format!("completions::forget(at, request); {call}"),
         _ => return None,
     })

@@ -100,6 +100,28 @@ fn a_wrapped_command_follows_a_copy_and_says_where_it_leaves() {
 }
 
 #[test]
+fn threads_are_said_not_to_replay() {
+    let (scratch, mpi) = (Scratch::new(), Mpi::OpenMpi);
+    let source = r"#include <mpi.h>
+        #include <pthread.h>
+        static void *look(void *found) {
+            MPI_Iprobe(MPI_ANY_SOURCE, 0, MPI_COMM_WORLD, found, MPI_STATUS_IGNORE);
+            return 0;
+        }
+        int main(void) {
+            int level, found;
+            pthread_t thread;
+            MPI_Init_thread(0, 0, MPI_THREAD_MULTIPLE, &level);
+            look(&found);
+            pthread_create(&thread, 0, look, &found);
+            pthread_join(thread, 0);
+            return MPI_Finalize();
+        }";
+    scratch.run(&["--record"], &mpi.launch(1, &[&scratch.compile_source(mpi, "threads.c", source)])).expect_status(0);
+    scratch.mpiscope(&["replay", "run"]).expect_status(0).expect_message("rank 0 ends early: several threads");
+}
+
+#[test]
 fn a_plain_run_cannot_be_replayed() {
     let scratch = Scratch::new();
     scratch.run(&[], &["true"]).expect_status(0);

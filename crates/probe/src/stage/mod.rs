@@ -229,6 +229,14 @@ impl Drop for Turn {
     }
 }
 
+/// The owner may have made its last choice before another thread made its first.
+fn close(at: Entry) {
+    if let Some(mut turn) = caller(at).and_then(Turn::of).filter(|_| IS_CROWDED.load(Ordering::Relaxed)) {
+        turn.stage.rerun = rerun::Rerun::Free;
+        turn.end_for_threads();
+    }
+}
+
 /// Sets an integer result.
 ///
 /// # Safety

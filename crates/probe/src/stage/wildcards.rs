@@ -50,6 +50,17 @@ impl Sought {
         sender(mpi, Some(Status(status)).filter(|_| found != 0))
     }
 
+    /// Waits for the sender that the library would take, so that it is recorded even if the receive ends the rank.
+    fn first(self, mpi: &Mpi) -> Option<Narrowed> {
+        self.await_message(mpi)?;
+        let _reservation = Some(reserve()?);
+        Some(Narrowed { source: self.peek(mpi)?, _reservation })
+    }
+
+    fn await_message(self, mpi: &Mpi) -> Option<()> {
+        ask!(c"PMPI_Probe", self.source, self.tag, self.comm, mpi.abi.status_ignore)
+    }
+
     fn senders(self, mpi: &Mpi) -> u32 {
         mpi.shape(self.comm).map_or(0, |shape| if shape.remote_size > 0 { shape.remote_size } else { shape.size })
     }
@@ -83,7 +94,7 @@ impl Turn {
             // Its send may wait for a thread that the reservation holds up.
             return None;
         } else if manner == Manner::Blocks {
-            ask!(c"PMPI_Probe", sought.source, sought.tag, sought.comm, mpi.abi.status_ignore)?;
+            sought.await_message(mpi)?;
         }
         self.name_site(Some(Kind::Matches));
         let rivals = self.stage.schedule.rivals.iter().filter(|&&(receiver, rival)| receiver == rank && rival < size);
@@ -126,7 +137,9 @@ pub fn receive(at: Entry, sought: Sought, manner: Manner, status: usize, call: &
 fn receive_any(mut turn: Turn, sought: Sought, manner: Manner, status: usize, call: &dyn Fn(i32, usize) -> i32) -> i32 {
     let narrowed = match turn.cue() {
         Cue::Make(Choice::Received(source)) => turn.repeat(sought, source, manner == Manner::Blocks),
-        Cue::Free if perturbs() && turn.is_free() => turn.sway(sought, manner),
+        Cue::Free if perturbs() && turn.is_free() => {
+            turn.sway(sought, manner).or_else(|| (manner == Manner::Blocks).then(|| sought.first(turn.mpi))?)
+        }
         Cue::Free => None,
         _ => turn.stray(),
     };
