@@ -172,6 +172,8 @@ use_platform() {
         once "$folder" fetch_conda "$folder" openmpi=5
         export PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe PRTE_MCA_hwloc_default_binding_policy=none
         use_build "$folder" libmpi.so.40 mpicc mpicxx mpifort
+        # Its MPI_Init crashes after MPI_T_finalize.
+        lacks=the_gap.c
         ;;
     mpich5 | standard-abi)
         folder="$platforms_folder/mpich5"

@@ -13,6 +13,8 @@ use crate::variables::usage;
 use crate::visit::Hook;
 use crate::{lifecycle, visit};
 
+const ENDED: &str = "MPI_T ended here";
+
 /// A call that was made before there was a recording.
 pub struct Earlier {
     pub entry: Entry,
@@ -32,6 +34,12 @@ impl Checker {
     pub(super) fn before_init(&mut self, recording: &mut Call) {
         if let Some(stale) = usage::values_across_gap() {
             self.raise_stale(&stale, recording);
+        } else if let Some(gap) = usage::gap() {
+            self.faults.raise(FaultKind::ToolGap, Gravity::Hunch, recording.site, |fault| {
+                fault.message =
+                    "follows the end of MPI_T: the standard allows that, but some libraries crash on it".into();
+                fault.parties.push((recording.site_of_earlier(gap.entry, &gap.returns).into(), ENDED.into()));
+            });
         }
     }
 
@@ -39,7 +47,7 @@ impl Checker {
         let gravity = if stale.is_certain { Gravity::Certain } else { Gravity::Probable };
         self.faults.raise(FaultKind::ToolGap, gravity, recording.site, |fault| {
             fault.message.clone_from(&stale.message);
-            for (call, label) in [(&stale.origin.0, stale.origin.1), (&stale.gap, "MPI_T ended here")] {
+            for (call, label) in [(&stale.origin.0, stale.origin.1), (&stale.gap, ENDED)] {
                 fault.parties.push((recording.site_of_earlier(call.entry, &call.returns).into(), label.into()));
             }
         });

@@ -62,12 +62,19 @@ struct Written {
 struct Usage {
     opened: u32,
     has_mpi_started: bool,
+    /// The latest `MPI_T_finalize` that has ended MPI_T before MPI started.
+    gap: Option<Arc<Earlier>>,
     things: BTreeMap<Thing, Origin>,
     written: BTreeMap<String, Written>,
 }
 
-static USAGE: Mutex<Usage> =
-    Mutex::new(Usage { opened: 0, has_mpi_started: false, things: BTreeMap::new(), written: BTreeMap::new() });
+static USAGE: Mutex<Usage> = Mutex::new(Usage {
+    opened: 0,
+    has_mpi_started: false,
+    gap: None,
+    things: BTreeMap::new(),
+    written: BTreeMap::new(),
+});
 
 /// Never held while MPI is called.
 fn usage() -> MutexGuard<'static, Usage> {
@@ -88,6 +95,10 @@ pub fn written() -> Vec<(String, String)> {
 /// No gap opens from now on.
 pub fn mpi_starts() {
     usage().has_mpi_started = true;
+}
+
+pub fn gap() -> Option<Arc<Earlier>> {
+    usage().gap.clone()
 }
 
 /// The values that MPI is about to start with, or without.
@@ -226,6 +237,7 @@ impl Usage {
     fn close(&mut self, call: &Arc<Earlier>) {
         self.opened = self.opened.saturating_sub(1);
         if self.opened == 0 && !self.has_mpi_started {
+            self.gap = Some(call.clone());
             for origin in self.things.values_mut().chain(self.written.values_mut().map(|written| &mut written.origin)) {
                 origin.gap.get_or_insert_with(|| call.clone());
             }

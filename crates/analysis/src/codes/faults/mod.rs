@@ -107,6 +107,8 @@ fn weigh<'a>(
     let may_pass =
         process.watch.life == Life::Alive && !is_blocked && (is_in_call || fault.gravity == Gravity::Probable);
     let severity = match (fault.gravity, fault.response) {
+        // The gap alone breaks no rule.
+        (Gravity::Hunch, _) if is_fatal && fault.kind == FaultKind::ToolGap => Severity::Warning,
         _ if is_fatal => Severity::Error,
         (_, Response::Refused) => Severity::Warning,
         (Gravity::Hunch, _) => return None,
