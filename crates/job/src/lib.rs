@@ -5,8 +5,11 @@
 
 pub mod agent;
 mod checks;
+mod choices;
 mod coordinator;
+pub mod debugging;
 mod exec;
+mod histories;
 mod launchers;
 mod observer;
 mod pack;
@@ -27,6 +30,7 @@ use anyhow::Context;
 use finding::JobReport;
 use record::node::Mode;
 
+pub use choices::{RankChoices, Stage};
 pub use exec::exec;
 pub use launchers::slurm::{is_task_epilog, task_epilog};
 pub use pack::Packed;
@@ -47,8 +51,13 @@ pub struct Settings {
     pub out: Option<PathBuf>,
     pub stall: Duration,
     pub on_hang: OnHang,
+    /// Each rank waits for a debugger at its first MPI error, finding or fatal signal.
+    pub holds: bool,
     pub task: Task,
     pub probe: places::Probe,
+    /// `None` if the ranks' choices are not recorded.
+    pub stage: Option<Stage>,
+    pub variables: record::variables::Wishes,
 }
 
 pub enum Task {
@@ -81,6 +90,9 @@ impl Settings {
         let (program, arguments) = self.command.split_first().context("no command was given")?;
         let mut command = Command::new(program);
         command.args(arguments);
+        command.envs(self.holds.then_some((record::hold::HOLD_VARIABLE, "1")));
+        self.stage.iter().for_each(|stage| stage.prepare(&mut command));
+        self.variables.export_to(&mut command);
         Ok(command)
     }
 }

@@ -1,8 +1,10 @@
 //! The command line.
 
 mod check;
+mod debug;
 mod demo;
 mod destination;
+mod diff;
 mod doctor;
 mod explain;
 mod export;
@@ -13,10 +15,14 @@ mod manual;
 mod output;
 mod pack;
 mod profile;
+mod replay;
+mod repro;
 mod run;
 mod status;
+mod stress;
 mod trace;
 mod traced;
+mod vars;
 mod view;
 mod visit;
 
@@ -60,6 +66,10 @@ enum Command {
         #[command(flatten)]
         job: run::Arguments,
     },
+    /// Rerun a command under other schedules that MPI allows, until it fails
+    Stress(stress::Arguments),
+    /// Rerun a recorded command with the same wildcard matches and the same outcomes of tests and probes
+    Replay(replay::Arguments),
     /// Run one rank, where mpiscope cannot wrap the launcher: `srun mpiscope exec --out DIR ./app`
     #[command(mut_arg("command", |command| command.help("The rank's program and its arguments")))]
     Exec(run::ExecArguments),
@@ -73,12 +83,22 @@ enum Command {
     Status(status::Arguments),
     /// Report what each rank is doing, then end the job
     Stop(visit::StopArguments),
+    /// Put gdb on a rank of a live run, or print the command for its node
+    Debug(debug::Arguments),
+    /// Show the merged stacks of a job that was started without mpiscope
+    Attach(debug::AttachArguments),
     /// Print a line for each call of a trace
     Dump(export::DumpArguments),
     /// Write a trace for Perfetto, for OTF2 readers, as Parquet tables or as a picture
     Export(export::ExportArguments),
+    /// Write a short C program that makes a run's communication, and the text for a bug report
+    Repro(repro::Arguments),
+    /// Compare two runs: each rank's first differing call, libraries, settings and control variables
+    Diff(diff::Arguments),
     /// Put a run into one file, which opens on any machine without the program
     Pack(pack::Arguments),
+    /// List, search and describe an MPI library's control variables, performance variables and categories
+    Vars(vars::Arguments),
     /// Take a command line of Intel Inspector's inspxe-cl; a link to mpiscope by that name does the same
     #[command(after_help = inspector::HELP)]
     Inspector {
@@ -106,6 +126,8 @@ enum Command {
     Agent,
     #[command(hide = true)]
     Watch { pid: u32, launch: String },
+    #[command(hide = true)]
+    Inquire { library: std::path::PathBuf, folder: std::path::PathBuf },
 }
 
 /// An error in what the user typed.
@@ -141,15 +163,23 @@ fn carry_out(command: Command) -> anyhow::Result<ExitCode> {
         Command::Check { flags, job } => flags.task().and_then(|task| run::run(job, task)),
         Command::Races { flags, job } => flags.races_task().and_then(|task| run::run(job, task)),
         Command::Trace { flags, job } => run::run(job, flags.task()),
+        Command::Stress(arguments) => stress::stress(arguments),
+        Command::Replay(arguments) => replay::replay(arguments),
         Command::Exec(arguments) => run::exec(arguments),
         Command::Report(arguments) => visit::report(arguments).map(done),
         Command::Profile(arguments) => profile::profile(arguments).map(done),
         Command::View(arguments) => view::view(arguments).map(done),
         Command::Status(arguments) => status::status(arguments).map(done),
         Command::Stop(arguments) => visit::stop(arguments).map(done),
+        Command::Debug(arguments) => debug::debug(arguments).map(done),
+        Command::Attach(arguments) => debug::attach(arguments).map(done),
         Command::Dump(arguments) => export::dump(arguments).map(done),
         Command::Export(arguments) => export::export(arguments).map(done),
+        Command::Repro(arguments) => repro::repro(arguments).map(done),
+        Command::Diff(arguments) => diff::diff(arguments).map(done),
         Command::Pack(arguments) => pack::pack(arguments).map(done),
+        Command::Vars(arguments) => vars::vars(arguments).map(done),
+        Command::Inquire { library, folder } => vars::inquire(&library, &folder).map(done),
         Command::Inspector { words } => inspector::inspector(words),
         Command::Explain { code } => explain::explain(code.as_deref()).map(done),
         Command::Doctor => doctor::doctor(),

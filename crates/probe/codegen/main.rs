@@ -2,6 +2,8 @@
 
 mod checks;
 mod roles;
+mod stage;
+mod tool;
 mod words;
 
 use std::fmt::Write;
@@ -26,6 +28,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let folder = PathBuf::from(std::env::var("OUT_DIR")?);
     std::fs::write(folder.join("wrappers.rs"), wrappers)?;
     std::fs::write(folder.join("specs.rs"), checks::tables(&procedures))?;
+    std::fs::write(folder.join("substitutes.rs"), stage::substitutes(&procedures))?;
     std::fs::write(folder.join("procedures.rs"), table)?;
     // `stacks::hide_unbacked_exports` reads the System V table.
     println!("cargo::rustc-link-arg-cdylib=-Wl,--hash-style=both");
@@ -84,7 +87,10 @@ fn wrapper(procedure: &Procedure, prefix: &str, entry: usize) -> String {
     };
     let body = match roles::role(procedure) {
         Role::Conversion => forward(""),
-        Role::Query => format!("query(entry, frame_pointer(), &|| {})", forward("")),
+        Role::Query => match tool::arguments(procedure) {
+            Some(usage) => format!("usage::intercept(entry, frame_pointer(), {usage}, &|| {})", forward("")),
+            None => format!("query(entry, frame_pointer(), &|| {})", forward("")),
+        },
         Role::Hot(hook) => {
             let inlined = |test: &str, standing: &str| {
                 let call = format!(

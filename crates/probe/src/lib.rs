@@ -3,11 +3,12 @@
 //! It runs inside other people's programs, and in every shell and launcher on the way to them, so:
 //! it records nothing until MPI starts, or under `races` a thread; it links no MPI; it never sends a message, waits for the agent
 //! or follows a handle that MPI has not accepted; and when it fails it stops recording and keeps
-//! forwarding.
+//! forwarding. Only its [`stage`], under `stress` and `replay`, alters calls.
 
 mod absent;
 mod bindings;
 mod check;
+mod debugging;
 mod entry;
 mod hooks;
 mod library;
@@ -16,7 +17,9 @@ mod loader;
 mod races;
 mod recorder;
 mod shared;
+mod stage;
 mod thread;
+mod variables;
 mod visit;
 
 // Each wrapper's contract is that of its procedure in the MPI standard.
@@ -32,6 +35,7 @@ mod wrappers {
     use crate::hooks::*;
     use crate::lifecycle::{self, Abort, Finalize, Init};
     use crate::thread::Thread;
+    use crate::variables::usage::{self, Thing};
     use crate::visit::{Standing, intercept, intercept_usual, query};
 
     include!(concat!(env!("OUT_DIR"), "/wrappers.rs"));

@@ -13,7 +13,7 @@ use record::{BridgeKind, Identity, Phase, Place, ScopeKind, Wait};
 use crate::library::{Group, Mpi, Shape};
 use crate::recorder::{Call, Recorder, combine, hash_bytes};
 use crate::visit::{EARLY_QUERIES, Hook};
-use crate::{check, shared, thread};
+use crate::{check, shared, thread, variables};
 
 pub struct Probe {
     pub mpi: Mpi,
@@ -21,6 +21,8 @@ pub struct Probe {
     /// Only under `trace`.
     pub pages: Option<&'static Pages>,
     pub python: bool,
+    /// Calls need no Python lines, and no rank is held for a debugger.
+    pub is_usual: bool,
     /// Calls need no Python lines, checks or trace; or only the trace.
     pub is_plain: bool,
     pub is_plainly_traced: bool,
@@ -72,6 +74,7 @@ pub fn start() {
             let message = format!("mpiscope: recording has stopped in this process, which goes on: {panic}\n");
             let _ = std::io::Write::write_all(&mut std::io::stderr(), message.as_bytes());
         }));
+        let _ = std::panic::catch_unwind(variables::hold);
         if let Ok(Err(reason)) = std::panic::catch_unwind(set_up) {
             record::node::note_unobserved(&reason);
         }
@@ -89,15 +92,19 @@ fn set_up() -> Result<(), String> {
         stacks::unwatch_signals();
     }
     check::set_up(&mpi, segment, annex);
+    crate::stage::set_up(shared.mapping.exchange());
     segment.other_queries.store(EARLY_QUERIES.load(Ordering::Relaxed), Ordering::Relaxed);
     *standing() = Some(Standing { identity, ..Standing::default() });
 
     // SAFETY: this is the only recorder, so it alone writes the tables.
     let recorder = UnsafeCell::new(unsafe { Recorder::new(segment, pages) });
     let python = stacks::python::is_loaded();
-    let (is_plain, is_plainly_traced) = (!python && annex.is_none() && pages.is_none(), !python && pages.is_some());
+    let is_usual = !python && !crate::debugging::holds();
+    let (is_plain, is_plainly_traced) = (is_usual && annex.is_none() && pages.is_none(), is_usual && pages.is_some());
     // SAFETY: this runs once, and nothing reads the probe before `IS_SET_UP` says so.
-    unsafe { PROBE = MaybeUninit::new(Probe { mpi, segment, pages, python, is_plain, is_plainly_traced, recorder }) };
+    unsafe {
+        PROBE = MaybeUninit::new(Probe { mpi, segment, pages, python, is_usual, is_plain, is_plainly_traced, recorder })
+    };
     shared.start_observer();
     thread::take_ownership();
     IS_SET_UP.store(true, Ordering::Release);
@@ -113,7 +120,8 @@ pub extern "C" fn forked() {
 
 fn as_rank(alone: Identity, mpi: &Mpi) -> Identity {
     let launch = record::node::launch().unwrap_or(alone.launch);
-    Identity { launch, library: mpi.library.clone(), without_mpi: false, ..alone }
+    let settings = Some(record::node::settings().into());
+    Identity { launch, library: mpi.library.clone(), without_mpi: false, settings, ..alone }
 }
 
 fn allowed_cpus() -> Vec<u32> {
@@ -141,6 +149,25 @@ pub fn world(mpi: &Mpi) -> Option<(Group, u64)> {
         false => Group::world_of_session(*standing.sessions.last()?),
     };
     Some((group?, world_id(&standing.identity)))
+}
+
+pub fn world_place() -> Option<Place> {
+    standing().as_ref()?.identity.world
+}
+
+pub fn is_world_open() -> bool {
+    standing().as_ref().is_some_and(|standing| standing.world_is_open)
+}
+
+/// Tells the agent of the values that have been written, if the process is recorded.
+pub fn renew_control_variables() {
+    let values = variables::control_variables();
+    if let (Some(probe), Some(Standing { identity, .. })) = (probe(), &mut *standing())
+        && identity.control_variables != values
+    {
+        identity.control_variables = values;
+        probe.segment.identity.write(identity);
+    }
 }
 
 fn world_id(identity: &Identity) -> u64 {
@@ -182,6 +209,8 @@ impl Init {
 
 impl Hook for Init {
     fn prepare(&mut self, _: &Mpi) {
+        variables::usage::mpi_starts();
+        renew_control_variables();
         stacks::init_begins();
     }
 
@@ -209,7 +238,9 @@ impl Hook for Init {
         if let Some(fabric) = loaded_fabric() {
             identity.library.fabric = fabric.into();
         }
+        identity.control_variables = variables::control_variables();
         probe.segment.identity.write(identity);
+        variables::mpi_started(probe, identity.world.filter(|_| standing.world_is_open).map(|place| place.size));
     }
 
     fn after(&mut self, call: &mut Call, succeeded: bool) {
@@ -251,6 +282,9 @@ impl Hook for Finalize {
         self.is_last = !standing.world_is_open && standing.sessions.is_empty();
         if self.is_last {
             crate::recorder::pause_trace(false);
+        }
+        if self.is_last || self.session.is_none() {
+            variables::stop_sampling();
         }
     }
 

@@ -8,10 +8,12 @@
 mod coded;
 
 pub mod blocks;
+pub mod choices;
 mod code;
 mod fault;
 #[cfg(feature = "folder")]
 pub mod folder;
+pub mod hold;
 pub mod log;
 pub mod mailbox;
 pub mod memory;
@@ -22,6 +24,7 @@ mod recording;
 pub mod segment;
 pub mod sketch;
 pub mod trace;
+pub mod variables;
 pub mod watcher;
 
 pub use code::*;

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::hold::Hold;
 use crate::races::{Blocked, Event};
 use crate::{Cause, Code, Ending, Module, Phase, Recording, Stacks};
 
@@ -59,6 +60,12 @@ pub struct Identity {
     /// Under `races`: it has started threads, and not MPI so far. It is then a job of its own.
     #[serde(default)]
     pub without_mpi: bool,
+    /// The MPI_T control variables that `--cvar` or the program has written, by name, with the values that were read back.
+    #[serde(default)]
+    pub control_variables: Vec<(String, String)>,
+    /// MPI's and OpenMP's environment variables, by name, without secrets. `None` if they were not recorded.
+    #[serde(default)]
+    pub settings: Option<Arc<[(String, String)]>>,
 }
 
 /// Names a process in its call log and its trace.
@@ -147,13 +154,19 @@ pub struct Watch {
     pub share_in_mpi: f32,
     /// The share of its age that the main thread was ready to run but had no core.
     pub share_without_core: f32,
+    /// Why it waits for a debugger. It then counts as suspended.
+    #[serde(default)]
+    pub hold: Option<Hold>,
+    /// The process of `mpiscope debug`, for as long as that lives.
+    #[serde(default)]
+    pub debugger: Option<u32>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Life {
     #[default]
     Alive,
-    /// Stopped by a signal or a debugger.
+    /// Stopped by a signal or a debugger, or held for one.
     Suspended,
     /// `at`: when the agent saw it go, in nanoseconds since 1970; 0 if no agent was there to see it.
     Gone { at: u64 },

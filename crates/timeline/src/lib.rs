@@ -9,6 +9,7 @@ mod cursor;
 mod open;
 mod profile;
 mod replay;
+mod samples;
 pub mod synthetic;
 mod time_map;
 
@@ -23,9 +24,10 @@ pub use record::trace::{BLOCKING, Batch, Call, CallKind, Note, Operation, Outcom
 pub use alignment::Alignment;
 pub use critical_path::{PathFinder, Step};
 pub use cursor::Cursor;
-pub use open::Source;
+pub use open::{Names, OwnNumbers, Source};
 pub use profile::profile;
 pub use replay::{Attendance, Charge, Code, Listener, Message, Stamp, Wait, WaitKind, replay};
+pub use samples::Sample;
 
 /// Nanoseconds since the job's first call.
 pub type Time = u64;
@@ -56,6 +58,8 @@ pub struct Trace {
     /// Such as `MPI_Send`.
     pub functions: Vec<String>,
     pub scopes: Vec<Scope>,
+    /// The performance variables that any rank has sampled.
+    pub variables: Vec<String>,
     /// What the trace lacks, a sentence each.
     pub notices: Vec<String>,
     pub stored_bytes: u64,
@@ -80,6 +84,9 @@ pub struct Process {
     sites: std::sync::Arc<[SiteIndex]>,
     /// By [`Operation::scope`].
     members: Vec<Option<Member>>,
+    sample_pieces: Vec<Piece>,
+    /// By its own numbers, indices into [`Trace::variables`].
+    variables: Vec<u32>,
 }
 
 /// One thread's calls. A thread that has ended leaves its lane to a later one.
@@ -120,6 +127,8 @@ pub struct Scope {
 #[derive(Clone)]
 pub struct Member {
     pub scope: ScopeIndex,
+    pub id: record::ScopeId,
+    pub created_at: SiteIndex,
     /// Its rank there, and its own group.
     pub rank: u32,
     pub group: u8,
@@ -144,6 +153,16 @@ impl Trace {
     #[inline]
     pub fn member(&self, rank: Rank, scope: u32) -> Option<&Member> {
         self.ranks[rank as usize].members.get(scope as usize)?.as_ref()
+    }
+
+    pub fn own_numbers(&self, rank: Rank) -> OwnNumbers {
+        let process = &self.ranks[rank as usize];
+        (process.sites.clone(), process.members.clone())
+    }
+
+    /// Whether the rank's later calls are lost.
+    pub fn is_cut(&self, rank: Rank) -> bool {
+        self.ranks[rank as usize].is_cut
     }
 
     /// The rank of the job that a member means by a peer's number.

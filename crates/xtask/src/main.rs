@@ -7,6 +7,7 @@ mod check_bench;
 mod job;
 mod races_bench;
 mod scale;
+mod stress;
 mod synthesize;
 mod threaded_apps;
 mod trace_bench;
@@ -67,6 +68,8 @@ enum Task {
         #[arg(default_value = "")]
         filter: String,
     },
+    /// Measures what `stress` finds and `replay` repeats, and the cost of recording for them.
+    TestStress(stress::Options),
     /// Checks that real applications give the same results under mpiscope, and get no error.
     TestApps {
         /// Holds mpi4py's source in `source`, builds of it in `openmpi` and `mpich`, and PyPI's in `wheel`.
@@ -95,5 +98,6 @@ fn main() -> Result<()> {
         Task::TestApps { mpi4py, openmp_lammps, filter } => {
             apps::run(&mpiscope, &std::path::absolute(mpi4py)?, openmp_lammps.as_deref(), &filter)
         }
+        Task::TestStress(options) => stress::run(&mpiscope, &options),
     }
 }

@@ -7,6 +7,8 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 use std::{fs, io};
 
+use record::folder::Folder;
+use record::hold::Hold;
 use record::node::{self, ProcessId};
 use record::segment::{Pulse, Reader};
 use record::trace::Pages;
@@ -14,6 +16,7 @@ use record::{Launch, Life, Process, Stacks, Watch};
 
 use super::call_log::CallLog;
 use super::exits::{Exits, Stage};
+use super::prompter::Prompter;
 use super::stirs::Stirs;
 use super::traces::RankTrace;
 
@@ -41,6 +44,8 @@ pub struct Rank {
     /// As of the last snapshot; `None` before the first.
     pub told: Option<Marks>,
     pub calls: CallLog,
+    pub choices: CallLog,
+    prompter: Prompter,
     trace: RankTrace,
     reader: Reader,
     /// While this is there, [`Exits`] tells when the process goes.
@@ -62,6 +67,10 @@ pub struct Rank {
     asked: Option<u32>,
     /// With the count of progress that they belong to.
     stacks: Option<(u64, Arc<Stacks>)>,
+    hold: Option<Hold>,
+    /// By the kernel. A rank that is only held still gives its stacks.
+    is_stopped: bool,
+    debugger: Option<ProcessId>,
 }
 
 impl Rank {
@@ -88,6 +97,8 @@ impl Rank {
             life: Life::Alive,
             told: None,
             calls: CallLog::default(),
+            choices: CallLog::default(),
+            prompter: Prompter::default(),
             trace,
             _lifeline: exits.follow_lifeline(id.pid, reader.lifeline()),
             dying_since: None,
@@ -105,6 +116,9 @@ impl Rank {
             delay,
             asked: None,
             stacks: None,
+            hold: None,
+            is_stopped: false,
+            debugger: None,
         };
         // This also shows that the descriptor is for our process, and not for a later one.
         if !id.is_alive() {
@@ -152,7 +166,7 @@ impl Rank {
 
     /// The work of each tick: no system call where the kernel has pidfds.
     pub fn sample(&mut self, now: Duration) {
-        self.calls.drain(&self.reader);
+        self.drain_logs();
         if self.is_gone() {
             return;
         }
@@ -167,6 +181,20 @@ impl Rank {
             self.asked = None;
             self.stacks = self.reader.mailbox().stacks.read().map(|stacks| (self.pulse.progress, Arc::new(stacks)));
         }
+    }
+
+    fn drain_logs(&mut self) {
+        self.calls.drain(self.reader.ring());
+        self.choices.drain(self.reader.exchange().map(|exchange| &exchange.log));
+    }
+
+    pub fn logs(&self) -> [&CallLog; 2] {
+        [&self.calls, &self.choices]
+    }
+
+    /// Returns whether it still waits for its script.
+    pub fn prompt(&mut self, folder: &Folder) -> bool {
+        self.reader.exchange().is_some_and(|exchange| self.prompter.serve(exchange, folder)) && !self.is_gone()
     }
 
     fn note_pulse(&mut self, now: Duration) {
@@ -193,11 +221,27 @@ impl Rank {
             }
             return;
         };
-        if self.life == Life::Suspended && !stat.is_suspended() {
+        let earlier_hold = std::mem::replace(&mut self.hold, self.reader.mailbox().hold.read().flatten());
+        if earlier_hold != self.hold {
+            self.stacks = None;
+        }
+        self.is_stopped = stat.is_suspended();
+        let is_suspended = self.is_stopped || self.hold.is_some();
+        if self.life == Life::Suspended && !is_suspended {
             (self.changed, self.progressed) = (now, now);
         }
-        self.life = if stat.is_suspended() { Life::Suspended } else { Life::Alive };
+        self.life = if is_suspended { Life::Suspended } else { Life::Alive };
+        self.admit(self.debugger);
         self.delay = time_without_core(self.id).unwrap_or(self.delay);
+    }
+
+    /// Has the rank admit this debugger for as long as it lives, and no other.
+    pub fn admit(&mut self, debugger: Option<ProcessId>) {
+        self.debugger = debugger.filter(|debugger| debugger.is_alive());
+        let (mailbox, pid) = (self.reader.mailbox(), self.debugger.map_or(0, |debugger| debugger.pid));
+        if mailbox.debugger.swap(pid, Ordering::AcqRel) != pid {
+            mailbox.wake();
+        }
     }
 
     pub fn marks(&self, now: Duration, stall: Duration) -> Marks {
@@ -214,8 +258,8 @@ impl Rank {
         // Outside MPI only its stack tells where a rank is, which is worth a wait on a crowded node.
         let patience = if self.pulse.inside_mpi { Duration::ZERO } else { due_in / 3 * 2 };
         match self.life {
-            Life::Alive => self.asked = Some(self.reader.mailbox().ask(patience)),
-            Life::Suspended => self.stacks = None,
+            Life::Suspended if self.is_stopped => self.stacks = None,
+            Life::Alive | Life::Suspended => self.asked = Some(self.reader.mailbox().ask(patience)),
             _ => {}
         }
     }
@@ -248,8 +292,9 @@ impl Rank {
 
     pub fn read(&mut self, now: Duration) -> Process {
         let mut process = self.reader.read();
-        self.calls.drain(&self.reader);
+        self.drain_logs();
         self.calls.name(&process.identity);
+        self.choices.name(&process.identity);
         // After the copy, so that the durations are never longer than its state has lasted.
         self.note_pulse(now);
         self.note_stirs(&mut process, now);
@@ -269,6 +314,8 @@ impl Rank {
                 self.delay.saturating_sub(self.delay_when_found).as_secs_f32(),
                 age.as_secs_f32(),
             ),
+            hold: self.hold.clone().filter(|_| !self.is_gone()),
+            debugger: self.debugger.filter(|_| !self.is_gone()).map(|debugger| debugger.pid),
         };
         process
     }

@@ -6,6 +6,7 @@ use std::time::Duration;
 use finding::{JobReport, Location, SitePath};
 use serde::{Deserialize, Serialize};
 
+use crate::choices::Schedule;
 use crate::node::ProcessId;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -37,6 +38,20 @@ pub struct Manifest {
     /// The most bytes that all nodes' traces may take.
     #[serde(default)]
     pub trace_limit: Option<u64>,
+    /// `None` unless the ranks' choices are recorded.
+    #[serde(default)]
+    pub rerun: Option<Rerun>,
+    #[serde(default)]
+    pub variables: crate::variables::Wishes,
+}
+
+/// What `replay` needs beside the choices.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Rerun {
+    pub directory: Vec<u8>,
+    /// [`Manifest::command`], byte for byte.
+    pub command: Vec<Vec<u8>>,
+    pub schedule: Schedule,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -47,6 +62,8 @@ pub enum OnHang {
     Report,
     /// End a job that hangs, proven or not.
     Kill,
+    /// Put a debugger on the culprit of a job that hangs.
+    Debug,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -125,4 +142,6 @@ pub enum Request {
     Signal { number: i32, targets: Vec<(String, Vec<ProcessId>)> },
     /// For the coordinator: report on the job with this key, and end it.
     Stop { job: String },
+    /// For a node's agent: have a rank let `debugger`, a process of that node, trace it.
+    Admit { node: String, rank: ProcessId, debugger: ProcessId },
 }

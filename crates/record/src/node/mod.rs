@@ -2,6 +2,7 @@
 
 mod launch;
 mod pid;
+mod settings;
 mod shelf;
 
 use std::fs::{self, File};
@@ -14,8 +15,9 @@ use std::process::{Command, Stdio};
 use std::sync::OnceLock;
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
-pub use launch::launch;
+pub use launch::{launch, launch_of};
 pub use pid::{ProcessId, Stat};
+pub use settings::settings;
 pub use shelf::{Item, Lock, Shelf, make_private_folder};
 
 /// The run folder, as an absolute path.
