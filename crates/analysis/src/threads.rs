@@ -56,6 +56,10 @@ pub fn call_of(process: &Process, tid: u32) -> Option<&Thread> {
     process.recording.threads.iter().find(|thread| thread.tid == tid && thread.wait != Wait::Outside)
 }
 
+pub fn is_held(process: &Process, thread: &ThreadStack) -> bool {
+    process.watch.hold.as_ref().is_some_and(|hold| hold.tid == thread.tid)
+}
+
 /// Unknown libraries also lie beneath MPI. The program's own are those from which it has called MPI.
 fn is_the_programs(process: &Process, stacks: &Stacks, frame: &Frame) -> bool {
     let Frame::Native { module, .. } = frame else { return true };
@@ -163,8 +167,12 @@ pub fn own_threads<'a>(process: &Process, stacks: &'a Stacks) -> impl Iterator<I
 pub fn telling_thread<'a>(process: &Process, stacks: &'a Stacks) -> Option<&'a ThreadStack> {
     own_threads(process, stacks).min_by_key(|thread| {
         let works = matches!(thread.state, ThreadState::Running | ThreadState::FileIo) && !is_in_pool(stacks, thread);
-        let is_held = process.watch.hold.as_ref().is_some_and(|hold| hold.tid == thread.tid);
-        (!is_held, !works, !process.recording.threads.iter().any(|caller| caller.tid == thread.tid), thread.tid)
+        (
+            !is_held(process, thread),
+            !works,
+            !process.recording.threads.iter().any(|caller| caller.tid == thread.tid),
+            thread.tid,
+        )
     })
 }
 

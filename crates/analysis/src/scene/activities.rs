@@ -75,7 +75,7 @@ impl<'a> Scene<'_, 'a> {
         let end = failure::of(rank, process).map(|failure| failure.end);
         Some(match (process.watch.life, end) {
             (Life::Alive, _) | (_, Some(End::Abort)) => return None,
-            (Life::Suspended, _) if process.watch.hold.is_some() => "held for a debugger".into(),
+            (Life::Suspended, _) if process.watch.hold.is_some() => super::stacks::HELD.into(),
             (Life::Suspended, _) => "suspended".into(),
             (Life::Silent, _) => "last seen".into(),
             (_, Some(End::Crash { signal })) => format!("crashed with {}", words::signal(signal)),

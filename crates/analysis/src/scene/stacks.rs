@@ -13,6 +13,7 @@ use crate::diagnosis::failure;
 use crate::threads::{self, Role, owner_of};
 
 const MOST_STACKS: usize = 256;
+pub const HELD: &str = "held for a debugger";
 
 /// The latest that there are: of a process that has gone, those of its last moment.
 pub fn of(process: &Process) -> Option<&Stacks> {
@@ -81,6 +82,7 @@ impl Scene<'_, '_> {
             let doing = match threads::call_of(process, thread.tid).map(|call| model::procedure(process, call.site)) {
                 Some(procedure) if role == Role::InMpi => format!("in {procedure}"),
                 Some(procedure) => format!("{}, called back from {procedure}", state_words(stacks, thread)),
+                None if threads::is_held(process, thread) => HELD.into(),
                 None if is_ending(rank, process, stacks, thread) => "as the process ended".into(),
                 None if process.identity.without_mpi && thread.state == ThreadState::Unknown => "interrupted".into(),
                 None => state_words(stacks, thread).into(),

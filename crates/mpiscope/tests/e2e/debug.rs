@@ -152,7 +152,10 @@ fn a_held_job_is_no_hang_and_goes_on_when_gdb_continues() {
     let mishaps = Mishaps::new(Mpi::Mpich);
     let job = mishaps.start("trace", &["--hold", "--stall", "100ms"], "returned");
     job.wait_for_message(&format!("is held, at {}: MPI_Send failed", place("error")));
-    expect_in(&mishaps.scratch.mpiscope(&["status", "run"]).stdout, &["rank 1: held for a debugger"]);
+    expect_in(
+        &mishaps.scratch.mpiscope(&["status", "run"]).stdout,
+        &["rank 1: held for a debugger", "1 thread: held for a debugger"],
+    );
     expect_in(&mishaps.gdb(&["continue"]).stdout, &[&place("error"), "exited normally"]);
     let outcome = job.finish().expect_status(0);
     expect_in(&outcome.stdout, &["rank 0 is done", "rank 1 is done"]);
