@@ -90,6 +90,10 @@ impl Host for Detector {
         source(instruction)
     }
 
+    fn awaits_condition(&self, function: usize) -> bool {
+        hooks::awaits_condition(function)
+    }
+
     fn drain(&self) {
         if thread::with(None, |turn| turn.drain()).is_none() {
             thread::current().inspect(|thread| thread.lane.clear_log());

@@ -116,7 +116,9 @@ impl Turn<'_> {
 
     /// Makes the calling thread go on in copies, as each of its functions is returned to. Only for a hook's turn.
     pub fn take_over(&mut self) {
-        let Some(at) = self.at.filter(|_| self.work.is_at_root() && !self.naming.is_taken_over) else { return };
+        // It may have left its copies since, for the loader's next constructor or for an interpreter.
+        let is_done = |at: &Context| self.naming.is_taken_over && rewriter::copies().contains(&at.pc);
+        let Some(at) = self.at.filter(|at| !self.work.is_worker() && !is_done(at)) else { return };
         self.naming.is_taken_over = true;
         let (frames, mut images) = (frames(&at, usize::MAX, DEEPEST_TAKEOVER), stacks::Images::default());
         images.refresh();
@@ -129,6 +131,7 @@ impl Turn<'_> {
                 {
                     let copy = rewriter::entry(frame.call + 1);
                     std::ptr::with_exposed_provenance_mut::<usize>(slot).write_volatile(copy);
+                    self.naming.replaced.retain(|&(earlier, _)| earlier != slot);
                     self.naming.replaced.push((slot, copy));
                 }
             }

@@ -1,10 +1,10 @@
 //! Turns what was found into observations, and hands each to the probe once.
 
-use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 
 use record::Frame;
 use record::memory::{Home, Spot, StackSpot};
-use record::races::{Access, Actor, Blindness, Doubt, Event, Observation, Race};
+use record::races::{Access, Actor, Blindness, Doubt, Event, Observation, Race, Unit};
 use rewriter::{Atomicity, Context};
 use rustc_hash::{FxHashMap, FxHashSet};
 use stacks::ModuleTable;
@@ -12,7 +12,7 @@ use stacks::heap::blocks;
 
 use crate::history::{Origin, Who};
 use crate::modules::{Role, role};
-use crate::thread::{self, Turn};
+use crate::thread::{self, Thread, Turn};
 use crate::{code, paths, slots};
 
 pub const MOST_PAIRS: usize = 500;
@@ -47,6 +47,16 @@ impl Clash {
         !self.is_array && sites.iter().all(|site| site.is_some_and(|site| site.may_be_atomic || site.is_atomic))
     }
 
+    fn is_speculative(&self) -> bool {
+        [self.old, self.new].iter().any(|who| who.origin().instruction().is_some_and(|site| site.is_speculative))
+    }
+
+    /// Between two chunks of one thread, in a block that a library has allocated unseen. It may be the thread's own.
+    fn may_be_private(&self, home: &Home) -> bool {
+        let is_chunk = |who: Who| matches!(who.unit(), Unit::Chunk | Unit::Section) && who.slot() == self.new.slot();
+        is_chunk(self.old) && is_chunk(self.new) && *home == Home::Unknown && owner_of_stack(self.address).is_none()
+    }
+
     fn lacks_source(&self) -> bool {
         let address = |origin: Origin| {
             origin.instruction().map(|site| site.address).or(paths::calls(origin.path).first().copied())
@@ -68,6 +78,10 @@ struct Told {
 fn told() -> MutexGuard<'static, Told> {
     static TOLD: LazyLock<Mutex<Told>> = LazyLock::new(Mutex::default);
     TOLD.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn owner_of_stack(address: usize) -> Option<Arc<Thread>> {
+    thread::all().into_iter().find(|thread| thread.stack.contains(&address))
 }
 
 /// An observation in the making.
@@ -108,7 +122,7 @@ impl Draft {
 
     /// `at`: where some thread is, whose stack it may be.
     pub fn home(&mut self, address: usize, at: Option<Context>) -> Home {
-        if let Some(owner) = thread::all().into_iter().find(|thread| thread.stack.contains(&address)) {
+        if let Some(owner) = owner_of_stack(address) {
             let mut starts = at.filter(|at| owner.stack.contains(&at.sp)).into_iter().chain(owner.anchor());
             return starts.find_map(|at| self.in_frame(&at, address)).unwrap_or(Home::Unknown);
         }
@@ -154,9 +168,13 @@ pub fn clashes(turn: &mut Turn, clashes: Vec<Clash>) -> Vec<Pair> {
 /// Returns whether no more needs to be heard of its pair.
 pub fn race(turn: &Turn, clash: &Clash, doubt: Option<Doubt>) -> bool {
     const WELL_TOLD: u32 = 4;
+    // That holds for the pair at all times, unlike other doubts.
+    let is_speculative = clash.is_speculative();
     let (pair, has_met_flag) = (clash.pair(), told().has_met_flag);
     let (tries, so_far) = told().pairs.get(&pair).copied().unwrap_or_default();
-    if so_far == WELL_TOLD || tries >= TRIES_AT_NAMING && (so_far > 2 || doubt.is_some() || has_met_flag) {
+    if so_far == WELL_TOLD
+        || tries >= TRIES_AT_NAMING && (so_far > 2 || doubt.is_some() || has_met_flag || is_speculative)
+    {
         return doubt.is_none();
     }
     if tries == 0 && told().pairs.len() >= MOST_PAIRS {
@@ -164,8 +182,12 @@ pub fn race(turn: &Turn, clash: &Clash, doubt: Option<Doubt>) -> bool {
         return true;
     }
     let doubt = doubt.or((has_met_flag && clash.lacks_source()).then_some(Doubt::MayBeAtomic));
+    let doubt = doubt.or(is_speculative.then_some(Doubt::Speculative));
     let mut draft = Draft::default();
     let home = draft.home(clash.address, turn.at);
+    if clash.may_be_private(&home) {
+        return false;
+    }
     let worth = 1 + u32::from(home != Home::Unknown) + 2 * u32::from(doubt.is_none());
     told().pairs.insert(pair, (tries + 1, worth.max(so_far)));
     if worth > so_far {

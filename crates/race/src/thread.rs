@@ -83,6 +83,7 @@ impl DerefMut for Turn<'_> {
 }
 
 static THREADS: Spin<Vec<Arc<Thread>>> = Spin::new(Vec::new());
+pub static HAS_KEY_DESTRUCTORS: AtomicBool = AtomicBool::new(false);
 static NUMBERS: AtomicU32 = AtomicU32::new(0);
 
 // `thread_local!` would call `__tls_get_addr`, which is slower and may allocate.
@@ -233,6 +234,9 @@ pub fn adopt(birth: Birth) {
 
 /// The value is the key, above the round. The program's own destructors may still take locks, so this goes last.
 extern "C" fn ending(value: *mut c_void) {
+    if value.addr() % 256 == 1 && HAS_KEY_DESTRUCTORS.load(Relaxed) {
+        with(None, |turn| turn.leave_copies());
+    }
     if value.addr() % 256 < DESTRUCTOR_ROUNDS {
         // SAFETY: the key exists, and its value is never followed.
         unsafe { libc::pthread_setspecific((value.addr() >> 8) as libc::pthread_key_t, value.wrapping_byte_add(1)) };

@@ -43,6 +43,8 @@ pub enum Doubt {
     MayBeAtomic,
     /// A chunk of a loop read what an earlier chunk on the same thread wrote, and may have meant to.
     OwnResults,
+    /// Optimised code may drop what it has read: it loads ahead of a condition, or a whole vector for some elements.
+    Speculative,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

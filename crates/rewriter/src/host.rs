@@ -4,13 +4,17 @@ use std::ops::Range;
 
 /// Every call comes on a stack of the lane's own, with all of the program's registers and its `errno` saved.
 ///
-/// `treatment`, `source` and `note_uncovered` come under the lock that [`crate::entry`] and [`crate::forget`] take.
+/// The questions and `note_uncovered` come under the lock that [`crate::entry`] and [`crate::forget`] take.
 /// `drain` and `name_path` may come as a loop begins, whose runs must stay open: they do not close sites.
 pub trait Host: Sync {
     /// Asked once for each address that a copy calls or jumps to, unless by a direct jump within its function.
     fn treatment(&self, target: usize) -> Treatment;
     /// Asked about the instructions that access memory in watched code, while it is copied.
     fn source(&self, instruction: usize) -> Source;
+    /// Whether the function waits on a condition variable. A loop around it reads under a lock, and does not poll.
+    fn awaits_condition(&self, _function: usize) -> bool {
+        false
+    }
     /// The calling thread's log is full. It is cleared afterwards, if this has not done so.
     fn drain(&self);
     /// A run has begun under a path for which [`crate::mark_known`] has not been called, or not lately.
@@ -102,4 +106,6 @@ pub struct Site {
     pub is_atomic: bool,
     /// A scalar load or store in [`Atomicity::Unknown`] code, which is how an atomic one would look too.
     pub may_be_atomic: bool,
+    /// A load of which all or a part may go unused, so the source need not read those bytes.
+    pub is_speculative: bool,
 }

@@ -4,8 +4,15 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use crate::{MOST_SITES, Site, SiteId};
 
-const UNUSED: Site =
-    Site { address: 0, expression: 0, width: 0, writes: false, is_atomic: false, may_be_atomic: false };
+const UNUSED: Site = Site {
+    address: 0,
+    expression: 0,
+    width: 0,
+    writes: false,
+    is_atomic: false,
+    may_be_atomic: false,
+    is_speculative: false,
+};
 
 static mut SITES: [Site; MOST_SITES as usize] = [UNUSED; MOST_SITES as usize];
 static COUNT: AtomicU32 = AtomicU32::new(0);

@@ -1,6 +1,5 @@
 //! GCC's OpenMP runtime: regions and worksharing. It has no interface for tools, so its entry points serve.
 
-use std::cell::Cell;
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
@@ -10,6 +9,7 @@ use rewriter::Context;
 use stacks::Image;
 
 use super::call::{copy_of, here, invoke, read};
+use super::openmp::DOACROSS_DEPTH;
 use super::{Call, Hook, ompt};
 use crate::locks::Lock;
 use crate::order::{Team, meetings};
@@ -74,10 +74,6 @@ pub static HOOKS: &[Hook] = hooks! {
 /// libgomp's `omp_get_num_threads` and `omp_get_num_devices`; 0 if another runtime defines GCC's entry points.
 static TEAM_SIZE: AtomicUsize = AtomicUsize::new(0);
 static DEVICES: AtomicUsize = AtomicUsize::new(0);
-
-thread_local! {
-    static DOACROSS_DEPTH: Cell<usize> = const { Cell::new(0) };
-}
 
 pub fn is_libgomp(image: &Image) -> bool {
     // SAFETY: the image is being started.
@@ -159,6 +155,7 @@ fn parallel(mut call: Call, has_reductions: bool) -> usize {
     let [body, data, threads, ..] = call.arguments;
     if !runs_on_libgomp() {
         call.arguments[0] = ompt::copy_of_region(body);
+        ompt::MASTER_TOP.set(call.caller().sp);
         return call.forward();
     }
     let fork = |turn: &mut thread::Turn| {

@@ -28,6 +28,12 @@ pub static HOOKS: &[Hook] = hooks! {
         end_now(&call, span(call.arguments[0], call.arguments[1]));
         call.forward()
     };
+    "mremap" => Hosts, |call| {
+        let [start, old, new, flags, ..] = call.arguments;
+        let kept = if flags as i32 & libc::MREMAP_MAYMOVE == 0 { new.min(old) } else { 0 };
+        end_now(&call, span(start.saturating_add(kept), old - kept));
+        call.after(|turn, start| turn.work.strand.note_allocation(span(start, new)))
+    };
 };
 
 /// An allocator's own `new` and `delete`, which pass `malloc` and `free` by.

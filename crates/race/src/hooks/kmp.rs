@@ -10,7 +10,7 @@ use record::races::{LockKind, Unit};
 use stacks::Image;
 
 use super::call::{Function, copy_of, here, invoke, read};
-use super::openmp::{TEAMS_BY_DEFAULT, leaves_teams_open};
+use super::openmp::{DOACROSS_DEPTH, TEAMS_BY_DEFAULT, leaves_teams_open};
 use super::{Call, Hook, Reach, ompt};
 use crate::history::HISTORY;
 use crate::locks::Lock;
@@ -85,7 +85,6 @@ pub static FORKS: &[Hook] = &[
 ];
 
 thread_local! {
-    static DOACROSS_DEPTH: Cell<usize> = const { Cell::new(0) };
     static HAS_CHOSEN_TEAMS: Cell<bool> = const { Cell::new(false) };
     /// The task whose function is being called, and whether that is to be called again.
     static RUNNING: Cell<(usize, bool)> = const { Cell::new((0, false)) };

@@ -52,12 +52,13 @@ pub struct Hook {
 /// Hooks, and whether a module's definition of one of them is to be stood in for.
 type Set = (&'static [Hook], fn(&Image) -> bool);
 
-static SETS: [Set; 12] = [
+static SETS: [Set; 13] = [
     (heap::HOOKS, heap::is_allocator),
     (heap::CPP_HOOKS, heap::is_cpp_allocator),
     (memory::HOOKS, |_| true),
     (control::HOOKS, |_| true),
     (pthread::HOOKS, |_| true),
+    (pthread::CONDITION_WAITS, |_| true),
     (threads::HOOKS, |_| true),
     (openmp::HOOKS, |_| true),
     (gomp::HOOKS, gomp::is_libgomp),
@@ -70,6 +71,10 @@ static SETS: [Set; 12] = [
 pub fn standing_in_for(target: usize) -> Option<usize> {
     let mut all = SETS.iter().flat_map(|(hooks, _)| *hooks);
     all.find(|hook| target != 0 && hook.real.load(Relaxed) == target).map(|hook| hook.stand_in as usize)
+}
+
+pub fn awaits_condition(function: usize) -> bool {
+    pthread::CONDITION_WAITS.iter().any(|hook| hook.stand_in as usize == function)
 }
 
 #[derive(Default)]

@@ -33,6 +33,8 @@ static IS_ATTACHED: AtomicBool = AtomicBool::new(false);
 
 thread_local! {
     static FORKED_AT: Cell<Option<Context>> = const { Cell::new(None) };
+    /// GCC's entry point calls the master's part of a region itself, far above the frames that tell of its beginning.
+    pub static MASTER_TOP: Cell<usize> = const { Cell::new(0) };
 }
 
 /// `ompt_data_t`. The runtime passes null where it has none.
@@ -127,7 +129,8 @@ extern "C" fn implicit_task(endpoint: u32, region: Data, task: Data, threads: u3
         Arc::increment_strong_count(team);
         Arc::from_raw(team)
     };
-    thread::with(None, |turn| turn.enter_team(team, threads as usize, at.sp, FORKED_AT.take()));
+    let top = at.sp.max(MASTER_TOP.take());
+    thread::with(None, |turn| turn.enter_team(team, threads as usize, top, FORKED_AT.take()));
 }
 
 extern "C" fn synchronisation(kind: u32, endpoint: u32, region: Data) {
@@ -144,10 +147,12 @@ extern "C" fn synchronisation(kind: u32, endpoint: u32, region: Data) {
     thread::with(Some(here()), work);
 }
 
-extern "C" fn task_is_created(_parent: Data, _frame: usize, task: Data, flags: u32) {
+extern "C" fn task_is_created(parent: usize, _frame: usize, task: Data, flags: u32) {
     let create = |turn: &mut Turn| {
         let is_undeferred = flags & (TASK_IS_UNDEFERRED | TASK_IS_TASKWAIT) != 0;
-        Box::into_raw(turn.create_task(is_undeferred, flags & TASK_IS_FINAL != 0)).expose_provenance()
+        let mut task = turn.create_task(is_undeferred, flags & TASK_IS_FINAL != 0);
+        turn.name_parent(&mut task, parent);
+        Box::into_raw(task).expose_provenance()
     };
     if flags & (TASK_IS_EXPLICIT | TASK_IS_TASKWAIT) != 0 {
         let created = thread::with(Some(here()), create);

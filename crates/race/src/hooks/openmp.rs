@@ -1,5 +1,6 @@
 //! OpenMP's own routines, in any runtime.
 
+use std::cell::Cell;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
@@ -15,6 +16,11 @@ use crate::order::meetings::{self, EVENTS};
 /// A `teams` construct may have any number of teams unless it says how many. With one, they could not race.
 pub const TEAMS_BY_DEFAULT: usize = 2;
 const HEAD_START: Duration = Duration::from_millis(2);
+
+thread_local! {
+    /// The loops of the doacross nest that is running.
+    pub static DOACROSS_DEPTH: Cell<usize> = const { Cell::new(0) };
+}
 
 pub static HOOKS: &[Hook] = hooks! {
     "omp_set_lock" | "omp_set_lock_" | "omp_set_nest_lock" | "omp_set_nest_lock_" => Program,

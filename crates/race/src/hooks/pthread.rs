@@ -17,8 +17,10 @@ use crate::thread;
 pub static HOOKS: &[Hook] = hooks! {
     "pthread_mutex_lock" | "mtx_lock" => Hosts, |call| call.lock(Lock::new(call.arguments[0], Mutex), has_locked);
     "pthread_mutex_trylock" | "pthread_mutex_timedlock" | "pthread_mutex_clocklock" | "mtx_trylock" | "mtx_timedlock"
-        => Hosts, |call| call.try_lock(Lock::new(call.arguments[0], Mutex), has_locked);
-    "pthread_mutex_unlock" | "mtx_unlock" => Hosts, |call| call.unlock(Lock::new(call.arguments[0], Mutex));
+        | "ftrylockfile" => Hosts, |call| call.try_lock(Lock::new(call.arguments[0], Mutex), has_locked);
+    "pthread_mutex_unlock" | "mtx_unlock" | "funlockfile" => Hosts,
+        |call| call.unlock(Lock::new(call.arguments[0], Mutex));
+    "flockfile" => Hosts, |call| call.lock(Lock::new(call.arguments[0], Mutex), |_| true);
     "pthread_spin_lock" => Hosts, |call| call.lock(Lock::new(call.arguments[0], Spinning), has_locked);
     "pthread_spin_trylock" => Hosts, |call| call.try_lock(Lock::new(call.arguments[0], Spinning), has_locked);
     "pthread_spin_unlock" => Hosts, |call| call.unlock(Lock::new(call.arguments[0], Spinning));
@@ -31,8 +33,6 @@ pub static HOOKS: &[Hook] = hooks! {
     "pthread_rwlock_unlock" => Hosts, |call| call.unlock(Lock::new(call.arguments[0], ReadWrite));
     "pthread_mutex_init" | "pthread_mutex_destroy" | "pthread_rwlock_init" | "pthread_rwlock_destroy" | "mtx_init"
         | "mtx_destroy" | "pthread_spin_destroy" => Hosts, Call::renew_lock;
-    "pthread_cond_wait" | "cnd_wait" => Hosts, |call| await_signal(&call, true);
-    "pthread_cond_timedwait" | "pthread_cond_clockwait" | "cnd_timedwait" => Hosts, |call| await_signal(&call, false);
     "pthread_cond_signal" | "pthread_cond_broadcast" | "cnd_signal" | "cnd_broadcast" => Hosts,
         |call| call.before(|turn| turn.release(meetings::at(call.arguments[0])));
     "sem_post" => Hosts,
@@ -42,6 +42,11 @@ pub static HOOKS: &[Hook] = hooks! {
     "pthread_barrier_wait" => Hosts, barrier;
     "pthread_barrier_destroy" => Hosts, |call| call.before(|_| _ = BARRIERS.lock().remove(&call.arguments[0]));
     "pthread_once" | "call_once" => Program, once;
+};
+
+pub static CONDITION_WAITS: &[Hook] = hooks! {
+    "pthread_cond_wait" | "cnd_wait" => Hosts, |call| await_signal(&call, true);
+    "pthread_cond_timedwait" | "pthread_cond_clockwait" | "cnd_timedwait" => Hosts, |call| await_signal(&call, false);
 };
 
 fn shared(call: &Call) -> Lock {

@@ -6,7 +6,7 @@ use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 use rustc_hash::FxHashMap;
 use stacks::Images;
 
-use super::call::{copy_of, here, invoke};
+use super::call::{copy_of, here, invoke, read};
 use super::{Call, Hook};
 use crate::clock::Clock;
 use crate::locks::Wait;
@@ -15,8 +15,16 @@ use crate::spin::Spin;
 use crate::thread::{self, Birth};
 use crate::{code, modules};
 
+/// Stand-ins run on the program's stack, and unwind it or read debug information there.
+const STACK_OF_HOOKS: usize = 256 << 10;
+
 pub static HOOKS: &[Hook] = hooks! {
-    "pthread_create" => Hosts, |call| create(call, 2);
+    "pthread_create" => Hosts, |mut call| {
+        // SAFETY: the argument is null or a thread's attributes.
+        let roomier = unsafe { with_more_stack(call.arguments[1]) };
+        call.arguments[1] = roomier.as_ref().map_or(call.arguments[1], |it| std::ptr::from_ref(it).expose_provenance());
+        create(call, 2)
+    };
     "thrd_create" => Hosts, |call| create(call, 1);
     "pthread_join" | "thrd_join" => Hosts, |call| join(&call, true);
     "pthread_tryjoin_np" | "pthread_timedjoin_np" | "pthread_clockjoin_np" => Hosts, |call| join(&call, false);
@@ -53,6 +61,21 @@ unsafe extern "C-unwind" fn begin(start: usize) -> usize {
     });
     // SAFETY: it is the routine that the program gave, or its copy.
     unsafe { invoke(if is_copied { copy_of(routine) } else { routine }, [argument, 0]) }
+}
+
+/// A copy of the attributes, if they ask for a small stack and do not bring it along.
+///
+/// # Safety
+/// `attributes` is null or points to such. The copy shares their processor set, and must not outlive them.
+unsafe fn with_more_stack(attributes: usize) -> Option<libc::pthread_attr_t> {
+    let (mut start, mut size) = (std::ptr::null_mut(), 0);
+    // SAFETY: by the contract.
+    unsafe {
+        let mut copy: libc::pthread_attr_t = (attributes != 0).then(|| read(attributes))?;
+        libc::pthread_attr_getstack(&raw const copy, &raw mut start, &raw mut size);
+        let is_small = (1..4 * STACK_OF_HOOKS).contains(&size) && start.addr().wrapping_add(size) == 0;
+        (is_small && libc::pthread_attr_setstacksize(&raw mut copy, size + STACK_OF_HOOKS) == 0).then_some(copy)
+    }
 }
 
 /// `routine` is that argument's index.

@@ -16,8 +16,15 @@ const MOST_DISTRUSTED: usize = 4096;
 
 /// Locks that were unlocked by a thread that was not known to hold them. Who seems to hold one need not.
 static DISTRUSTED: Spin<BTreeSet<usize>> = Spin::new(BTreeSet::new());
-/// The last circle as threads and their counts of changes, since when it stands, and whether it has been told.
-static SUSPECTED: Spin<Option<(Vec<(u32, u64)>, Instant, bool)>> = Spin::new(None);
+static SUSPECTED: Spin<Option<Suspicion>> = Spin::new(None);
+
+/// The last circle that was found.
+struct Suspicion {
+    /// Its threads, with their counts of changes.
+    members: Vec<(u32, u64)>,
+    since: Instant,
+    is_told: bool,
+}
 
 struct Seen {
     thread: u32,
@@ -102,8 +109,9 @@ pub fn search() {
     let mut suspected = SUSPECTED.lock();
     let Some(circle) = circle else { return *suspected = None };
     let members: Vec<_> = circle.iter().map(|seen| (seen.thread, seen.changes)).collect();
-    suspected.take_if(|(earlier, ..)| *earlier != members);
-    let (_, since, is_told) = suspected.get_or_insert_with(|| (members, Instant::now(), false));
+    suspected.take_if(|earlier| earlier.members != members);
+    let Suspicion { since, is_told, .. } =
+        suspected.get_or_insert_with(|| Suspicion { members, since: Instant::now(), is_told: false });
     if since.elapsed() >= STANDING && !std::mem::replace(is_told, true) {
         tell(&circle);
     }

@@ -55,4 +55,11 @@ impl Turn<'_> {
         FENCES.release_from(self, true);
         FENCES.acquire(self);
     }
+
+    /// Destructors or a signal handler are about to run as they are. Any later atomic value may be theirs.
+    pub fn leave_copies(&mut self) {
+        if !self.is_alone() {
+            FENCES.release_from(self, true);
+        }
+    }
 }

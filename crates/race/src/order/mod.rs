@@ -48,7 +48,7 @@ pub struct Strand {
     /// A task's own variables.
     pub data: Range<usize>,
     pub has_released: bool,
-    /// While it initialises a static variable, whose other users check a flag that is not seen.
+    /// While it or its creator initialises a static variable, whose other users check a flag that is not seen.
     pub ignoring: u32,
     /// The call path of its region, or of its thread's creation.
     pub seed: u32,
@@ -180,6 +180,11 @@ impl Work {
 
     pub fn is_at_root(&self) -> bool {
         self.suspended.is_empty()
+    }
+
+    /// The thread belongs to an OpenMP runtime.
+    pub fn is_worker(&self) -> bool {
+        !self.suspended.first().unwrap_or(&self.strand).is_serial
     }
 }
 

@@ -61,6 +61,9 @@ pub struct Task {
     is_undeferred: bool,
     is_final: bool,
     contention: usize,
+    ignoring: u32,
+    /// By the runtime's name for it, or 0.
+    parent: usize,
     /// What its thread was waiting for when it took the task up.
     interrupted: Option<Waiting>,
 }
@@ -113,8 +116,19 @@ impl Turn<'_> {
             is_undeferred,
             is_final: is_final || is_included,
             contention: strand.contention,
+            ignoring: strand.ignoring,
+            parent: 0,
             interrupted: None,
         })
+    }
+
+    /// LLVM's runtime has a long taskloop split by tasks of its own, which make their siblings.
+    pub fn name_parent(&self, task: &mut Task, parent: usize) {
+        task.parent = parent;
+        if let Some(sibling) = self.work.strand.task.as_ref().filter(|creator| parent != 0 && creator.parent == parent)
+        {
+            task.family.clone_from(&sibling.family);
+        }
     }
 
     /// The pattern of a league's teams, which one thread runs in turn. It opens a group.
@@ -176,6 +190,7 @@ impl Turn<'_> {
             knows_thread: task.is_undeferred && outer.knows_thread,
             knows_number: task.is_undeferred && outer.knows_number,
             seed: outer.seed,
+            ignoring: task.ignoring,
             contention: if task.unit == Unit::Team { new_contention() } else { task.contention },
             group: task.group.take(),
             ..Strand::new(clock, slot, task.unit, top)

@@ -25,6 +25,7 @@ pub struct Team {
     master: u32,
     seed: u32,
     contention: usize,
+    ignoring: u32,
     /// Its members are the teams of a `teams` construct.
     is_league: bool,
     is_outermost: bool,
@@ -109,6 +110,7 @@ impl Turn<'_> {
             master: self.thread.number,
             seed,
             contention: strand.contention,
+            ignoring: strand.ignoring,
             is_league,
             is_outermost: strand.is_serial,
             has_tasks: AtomicBool::new(false),
@@ -140,6 +142,7 @@ impl Turn<'_> {
         team.members.lock().push(done.clone());
         let mut strand = Strand {
             seed: team.seed,
+            ignoring: team.ignoring,
             is_pristine: team.makes_eras(),
             contention: if team.is_league { new_contention() } else { team.contention },
             ..Strand::new(team.forked.clone(), outer.slot, if team.is_league { Unit::Team } else { Unit::Region }, top)

@@ -2,7 +2,7 @@
 
 use iced_x86::{Instruction, Mnemonic, OpKind, Register};
 
-use super::{Plan, Probe, atomics};
+use super::{Plan, Probe, atomics, speculation};
 use crate::code::function::Function;
 use crate::code::image::Image;
 use crate::code::linear::Linear;
@@ -125,7 +125,8 @@ impl Finder<'_> {
             self.synchronise(index, address, Site { is_atomic, ..site }, op.loads);
         } else {
             let may_be_atomic = could_be_atomic && source.atomicity == Atomicity::Unknown;
-            self.log(index, address, Site { may_be_atomic, ..site }, source, slot.is_some());
+            let is_speculative = speculation::is_speculative(self.unit, self.block, index);
+            self.log(index, address, Site { may_be_atomic, is_speculative, ..site }, source, slot.is_some());
         }
     }
 

@@ -52,14 +52,19 @@ pub fn drop_seeds(unit: &Unit, accesses: &mut Vec<Access>) {
             continue;
         }
         let width = swap.instruction.memory_size().size() as u16;
-        let could_seed = |load: &Access| !load.site.writes && load.site.width == width;
+        // 16 bytes are loaded in halves. LLVM widens the load of a byte or two where the alignment allows it.
+        let could_seed = |load: &Access| !load.site.writes && [width, width.clamp(4, 8)].contains(&load.site.width);
         let is_near = |load: &Access| could_seed(load) && load.op < index && index - load.op <= SEED_DISTANCE;
-        let has_same_operand = |load: &Access| {
+        let lies_at = |load: &Access, offset| {
             let mut values = Values::at_head();
             unit.ops[load.op..index].iter().for_each(|op| values.step(op));
-            Linear::address(&swap.instruction).and_then(|address| values.evaluate(&address)) == Some(load.address)
+            Linear::address(&swap.instruction).and_then(|address| values.evaluate(&address.offset(offset)))
+                == Some(load.address)
         };
-        if let Some(seed) = accesses.iter().rposition(|load| is_near(load) && has_same_operand(load)) {
+        if width == 16 {
+            accesses.retain(|load| !(is_near(load) && lies_at(load, 8)));
+        }
+        if let Some(seed) = accesses.iter().rposition(|load| is_near(load) && lies_at(load, 0)) {
             accesses.remove(seed);
             continue;
         }

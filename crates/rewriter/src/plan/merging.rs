@@ -63,10 +63,12 @@ fn join(lower: &mut Placed, upper: &Placed) -> bool {
     if kind(lower) != kind(upper) || upper.start > lower.end() || width > MOST_BYTES || keeps_width && !is_same {
         return false;
     }
+    let is_speculative = lower.access.site.is_speculative || upper.access.site.is_speculative;
     if upper.access.op < lower.access.op {
         lower.access = Access { address: upper.access.address.offset(lower.start - upper.start), ..upper.access };
     }
     lower.access.site.width = width as u16;
+    lower.access.site.is_speculative = is_speculative;
     true
 }
 

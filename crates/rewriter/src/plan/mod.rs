@@ -4,6 +4,7 @@ mod accesses;
 mod atomics;
 mod induction;
 mod merging;
+mod speculation;
 mod spins;
 mod summaries;
 
@@ -82,8 +83,8 @@ pub struct Plan {
     pub leaving: FxHashMap<(usize, Edge), Vec<Probe>>,
     /// For each block of an innermost loop, the loop's header.
     pub headers: FxHashMap<usize, usize>,
-    /// The first site by line, column, and whether it writes and is atomic.
-    expressions: FxHashMap<(u64, u32, bool, bool), SiteId>,
+    /// The first site by line, column, and whether it writes, is atomic and is speculative.
+    expressions: FxHashMap<(u64, u32, [bool; 3]), SiteId>,
 }
 
 impl Plan {
@@ -94,7 +95,7 @@ impl Plan {
         let loops = if accesses.is_empty() { Vec::new() } else { loops::find(unit) };
         for body in &loops {
             plan.headers.extend(body.blocks.iter().map(|&block| (block, body.header())));
-            spins::find(unit, function, body, &mut accesses, &mut plan);
+            spins::find(unit, function, image, body, &mut accesses, &mut plan);
         }
         plan.sort();
         accesses.retain(|access| !access.is_planned);
@@ -116,7 +117,7 @@ impl Plan {
         if source.line == 0 || !self.headers.contains_key(&access.block) {
             return sites::add(site);
         }
-        let expression = (source.line, source.column, site.writes, site.is_atomic);
+        let expression = (source.line, source.column, [site.writes, site.is_atomic, site.is_speculative]);
         let id = sites::add_like(site, self.expressions.get(&expression).copied());
         self.expressions.entry(expression).or_insert(id);
         id

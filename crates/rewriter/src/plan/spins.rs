@@ -5,11 +5,13 @@ use iced_x86::{ConditionCode, Mnemonic, OpKind};
 use super::accesses::Access;
 use super::{Plan, Probe};
 use crate::code::function::{FrameSlot, Function};
+use crate::code::image::{Image, Slot};
 use crate::code::linear::Linear;
 use crate::code::loops::Loop;
 use crate::code::op::{Flow, Op};
 use crate::code::registers::{self, FLAGS, RegSet};
 use crate::code::unit::Unit;
+use crate::runtime::host;
 use crate::{Atomicity, Site, Step, sites};
 
 const MOST_OPS: usize = 32;
@@ -29,7 +31,7 @@ struct State {
 }
 
 /// Takes the loads for which it has added probes to the plan.
-pub fn find(unit: &Unit, function: &Function, body: &Loop, accesses: &mut [Access], plan: &mut Plan) {
+pub fn find(unit: &Unit, function: &Function, image: &Image, body: &Loop, accesses: &mut [Access], plan: &mut Plan) {
     let ops = || body.ops(unit).map(|index| &unit.ops[index]);
     let stores_elsewhere =
         |op: &Op| op.stores && function.slot(&op.instruction).is_none() || op.instruction.is_string_instruction();
@@ -41,7 +43,7 @@ pub fn find(unit: &Unit, function: &Function, body: &Loop, accesses: &mut [Acces
     };
     let loads = body.ops(unit).filter_map(|op| accesses.binary_search_by_key(&op, |access| access.op).ok());
     let loads = Vec::from_iter(loads.filter(|&index| might_poll(&accesses[index])));
-    if loads.is_empty() {
+    if loads.is_empty() || ops().any(|op| awaits_condition(op, image)) {
         return;
     }
     let own_cause = |op| loads.iter().position(|&index| accesses[index].op == op).map_or(0, |number| 1 << number);
@@ -65,6 +67,14 @@ pub fn find(unit: &Unit, function: &Function, body: &Loop, accesses: &mut [Acces
         }
         take_peeled_load(unit, body, index, accesses, plan);
     }
+}
+
+fn awaits_condition(op: &Op, image: &Image) -> bool {
+    let slot = || match op.target() {
+        Some(target) if image.module.code.contains(&target) => image.slot_of_stub(target),
+        _ => image.slot(&op.instruction),
+    };
+    op.flow == Flow::Call && matches!(slot(), Slot::Bound(function) if host().awaits_condition(function))
 }
 
 /// Returns the probe that tells of the load.

@@ -25,8 +25,8 @@ join puts one before the other. The result is undefined in C, C++ and OpenMP, ev
 - Other threads need one mutex around both accesses, or an atomic type. `volatile` orders nothing.
 
 Tasks, sections and the chunks of a dynamic loop race even if one thread happened to run both. There is one finding
-for each pair of source lines. It is only a warning if the accesses may be atomic, or if a chunk may have meant to
-read what its own thread wrote.",
+for each pair of source lines. It is only a warning if the accesses may be atomic, if a chunk may have meant to
+read what its own thread wrote, or if optimised code may drop what it has read.",
 };
 
 fn doubt_words(doubt: Doubt) -> &'static str {
@@ -34,6 +34,7 @@ fn doubt_words(doubt: Doubt) -> &'static str {
         Doubt::MayBeAtomic => {
             "no race if these accesses are atomic: that takes the same instructions, and only the source could tell"
         }
+        Doubt::Speculative => "no race if the optimiser loads more here than the source reads; a build with -O0 tells",
         Doubt::OwnResults => "no race if each thread means to read what its own earlier chunks wrote",
     }
 }
