@@ -71,11 +71,17 @@ pub fn stress(arguments: Arguments) -> Result<ExitCode> {
     } else if first.status == STATUS_ERRORS_FOUND {
         notice("`mpiscope check` finds errors in this command, whether or not a run fails");
     }
-    let plan = Plan::after(&first, seed);
+    let mut plan = Plan::after(&first, seed);
     first.discard();
 
     for run in 2..=runs {
-        let trial = bench.perturb(plan.schedule(run - 2))?;
+        let mut trial = bench.perturb(plan.schedule(run - 2))?;
+        // A program may cancel a send only when that is slow.
+        if trial.status != 0 && !plan.may_cancel_sends && cancels(&trial) {
+            plan.may_cancel_sends = true;
+            trial.discard();
+            trial = bench.perturb(plan.schedule(run - 2))?;
+        }
         if trial.status != 0 {
             let kinds = listed(trial.perturbed_kinds().iter().map(|kind| kind.words().to_owned()));
             let under = if kinds.is_empty() { kinds } else { format!(" under {kinds}") };
@@ -101,11 +107,10 @@ impl Plan {
         // Its places are the wildcard, the send that it took and the rival.
         let pair =
             |race: &finding::Finding| Some((*race.places.first()?.ranks.first()?, *race.places.get(2)?.ranks.first()?));
-        let mut sites = survey.ranks.iter().flat_map(|rank| &rank.process.code.sites);
         Self {
             seed: seed.into(),
             rivals: races.filter_map(pair).take(MOST_RIVALS).collect(),
-            may_cancel_sends: sites.any(|site| site.procedure == "MPI_Cancel"),
+            may_cancel_sends: cancels(survey),
         }
     }
 
@@ -124,6 +129,10 @@ impl Plan {
             ..Schedule::default()
         }
     }
+}
+
+fn cancels(trial: &Trial) -> bool {
+    trial.ranks.iter().flat_map(|rank| &rank.process.code.sites).any(|site| site.procedure == "MPI_Cancel")
 }
 
 fn listed(items: impl Iterator<Item = String>) -> String {

@@ -129,7 +129,9 @@ impl Turn {
 
     /// Completes one request, by the seed, of those that are ready after a while. Returns it and the error code.
     fn pick(&mut self, requests: Requests, as_some: bool, status: Option<Status>) -> Option<(usize, i32)> {
-        let luck = self.luck(Kind::Completions).filter(|_| requests.count > 1 && self.is_free())?;
+        // A call for some requests must return all that the program has seen complete.
+        let has_choice = requests.count > 1 && !(as_some && self.stage.has_inspected);
+        let luck = self.luck(Kind::Completions).filter(|_| has_choice && self.is_free())?;
         self.name_site(Some(Kind::Completions));
         self.linger(luck.wait(), || false);
         let (count, first) = (requests.count, (luck.number % requests.count as u64) as usize);

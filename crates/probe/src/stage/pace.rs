@@ -114,7 +114,7 @@ fn is_late_rank(seed: u64, Place { rank, size }: Place) -> bool {
 
 fn hold_up(at: Entry) -> Option<Late> {
     let thread = caller(at)?;
-    if !is_owner() && schedule()?.has(Kind::Matches) {
+    if !is_owner() && schedule().is_some() {
         crowd();
     }
     let mut turn = Turn::of(thread)?;

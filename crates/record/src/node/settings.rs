@@ -39,10 +39,11 @@ const LAUNCHERS_OWN: [&str; 15] = [
     "I_MPI_PIN_INFO",
 ];
 
-const SECRET_WORDS: [&str; 9] = ["KEY", "TOKEN", "SECRET", "PASSW", "PASSPHRASE", "CRED", "AUTH", "COOKIE", "UUID"];
+const SECRET_WORDS: [&str; 11] =
+    ["KEY", "TOKEN", "SECRET", "PASSW", "PASSPHRASE", "_PASS", "_PWD", "CRED", "AUTH", "COOKIE", "UUID"];
 
-/// These list other variables, with their values.
-const CARRIERS: [&str; 2] = ["ENV_LIST", "EXTRA_ARGS"];
+/// These hold other variables with their values, or command lines.
+const CARRIERS: [&str; 4] = ["ENV_LIST", "_ARGS", "_AGENT", "_EXEC"];
 
 /// They share their room in the segment with the rest of the identity.
 const MOST_BYTES: usize = 6 << 10;
@@ -71,4 +72,17 @@ pub fn settings() -> Vec<(String, String)> {
         bytes <= MOST_BYTES
     });
     settings
+}
+
+#[cfg(test)]
+mod tests {
+    use super::is_setting;
+
+    #[test]
+    fn what_may_hold_a_secret_is_no_setting() {
+        let names =
+            ["OMPI_MCA_plm_rsh_agent", "OMPI_MCA_plm_slurm_args", "HYDRA_LAUNCHER_EXEC", "MVP_DB_PASS", "FI_DB_PWD"];
+        assert!(names.iter().all(|name| !is_setting(name, "x")));
+        assert!(["OMPI_MCA_btl", "MV2_USE_BYPASS"].iter().all(|name| is_setting(name, "x")));
+    }
 }

@@ -4,13 +4,8 @@ pub const EXPLANATION: Explanation = Explanation {
     code: "mpi-t-gap",
     title: "something of MPI_T is relied on after MPI_T has ended",
     text: "\
-The program ends MPI_T before it starts MPI, and relies on something from before that gap.
-
-    MPI_T_init_thread(MPI_THREAD_SINGLE, &provided);
-    ...
-    MPI_T_cvar_write(handle, &value);
-    MPI_T_finalize();
-    MPI_Init(&argc, &argv);
+The program ends MPI_T before it starts MPI, and relies on something from before that gap: it calls
+`MPI_T_cvar_write`, then `MPI_T_finalize`, and then `MPI_Init`.
 
 The standard does not promise that the value survives. Some libraries go back to the default, and some crash in
 `MPI_Init` or later. They may also number their variables anew, so an old index names another variable. Handles and
