@@ -4,6 +4,7 @@
 
 use iced_x86::{Instruction, Mnemonic, OpKind, Register};
 
+use crate::code::masked::Masked;
 use crate::code::op::{Flow, Op};
 use crate::code::registers;
 use crate::code::unit::{Edge, Unit};
@@ -11,9 +12,9 @@ use crate::code::unit::{Edge, Unit};
 /// A value that is kept for longer is taken to be needed.
 const MOST_OPS: usize = 96;
 /// The mnemonics of instructions that keep only some elements begin so, after any V.
-const PICKING: [&str; 20] = [
-    "align", "and", "blend", "extract", "movddup", "movhlps", "movlhps", "movshdup", "movsldup", "pack", "palignr",
-    "pand", "pblend", "perm", "pextr", "pshuf", "psrl", "punpck", "shuf", "unpck",
+const PICKING: [&str; 22] = [
+    "align", "and", "blend", "extract", "movddup", "movh", "movlh", "movlp", "movshdup", "movsldup", "pack", "palignr",
+    "pand", "pblend", "perm", "pextr", "pshuf", "psra", "psrl", "punpck", "shuf", "unpck",
 ];
 
 /// The general registers, and from bit 32 on the vectors.
@@ -23,6 +24,9 @@ type Holders = u64;
 pub fn is_speculative(unit: &Unit, block: usize, index: usize) -> bool {
     let op = &unit.ops[index];
     let is_packed = op.instruction.memory_size().is_packed() || op.instruction.memory_size().size() >= 16;
+    if is_packed && !op.stores && is_stored_in_part(&unit.ops[index..unit.blocks[block].ops.end]) {
+        return true;
+    }
     if op.stores || !is_move(&op.instruction) {
         return !op.stores && picks(&op.instruction, is_packed);
     }
@@ -52,6 +56,22 @@ pub fn is_speculative(unit: &Unit, block: usize, index: usize) -> bool {
                 pending.push((next, unit.blocks[next].ops.start, holders));
             }
         }
+    }
+    false
+}
+
+/// Whether only some elements are kept of what is computed from the first instruction's vector.
+fn is_stored_in_part(ops: &[Op]) -> bool {
+    use Mnemonic::*;
+    let mut holders = vector(ops[0].instruction.op0_register());
+    for op in ops.iter().skip(1).take(MOST_OPS) {
+        let (instruction, result) = (&op.instruction, vector(op.instruction.op0_register()));
+        let is_used = reads(op) & holders != 0;
+        if is_used && op.stores {
+            let is_partial = matches!(instruction.mnemonic(), Pextrb | Pextrw | Vpextrb | Vpextrw);
+            return is_partial || Masked::of(instruction).is_some();
+        }
+        holders = if is_used { holders | result } else { holders & !result };
     }
     false
 }
