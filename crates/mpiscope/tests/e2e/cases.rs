@@ -68,6 +68,7 @@ cases! {
     clean_communicators_come_and_go
     clean_cpp_atomics
     clean_cpp_initialisation_and_futures
+    clean_destructors_order_threads
     clean_equivalent_types
     clean_errors_are_returned
     clean_exception_from_error_handler
@@ -77,11 +78,14 @@ cases! {
     clean_fork_system_and_exec
     clean_fortran_storage_association
     clean_fortran_workshare_and_tasks
+    clean_gcc_on_runtime_of_llvm
     clean_intercommunicator_roots
     clean_interior_overlaps_halo_f08
     clean_library_with_its_own_lock
     clean_lock_orders_cannot_meet
+    clean_long_taskloop_without_group
     clean_many_messages_outstanding
+    clean_memory_and_locks_of_libc
     clean_memory_of_ended_threads
     clean_memory_seen_as_other_types
     clean_messages_order_threads
@@ -89,6 +93,7 @@ cases! {
     clean_openmp_atomics_and_locks
     clean_openmp_worker_sends_late
     clean_openmp_worksharing
+    clean_optimiser_loads_too_much
     clean_ordered_and_doacross
     clean_others_finalize_early
     clean_own_segfault_handler
@@ -101,7 +106,9 @@ cases! {
     clean_pthread_primitives
     clean_reduction_and_critical
     clean_reductions_of_every_kind
+    clean_region_initialises_static
     clean_requests_share_a_handle
+    clean_scattered_neighbours
     clean_scratch_for_each_thread
     clean_sentinels_f08
     clean_session_beside_the_world
@@ -109,6 +116,7 @@ cases! {
     clean_sleep_is_not_shortened
     clean_slow_polling
     clean_slow_rank
+    clean_small_stacks
     clean_sparse_exchange
     clean_spawned_worker_is_slow
     clean_struct_types_fit_their_records
@@ -186,6 +194,7 @@ cases! {
     race_across_relaxed_atomics
     race_after_ordered_block
     race_after_publishing
+    race_among_scattered_neighbours
     race_atomic_against_plain
     race_behind_volatile_flag
     race_between_bit_fields
@@ -212,6 +221,7 @@ cases! {
     race_scratch_kept_in_register
     race_sections_end_alike
     race_sections_on_one_thread
+    race_sort_against_read
     race_task_dependence_missing
     race_taskloop_shares_a_local
     race_tasks_on_one_thread
@@ -221,6 +231,8 @@ cases! {
     race_totals_kept_in_registers
     race_under_different_locks
     race_window_is_used_while_exposed
+    race_with_thread_of_constructor
+    race_with_thread_of_region
     race_write_under_read_lock
     receive_first_mpif
     receive_first_python
