@@ -6,7 +6,7 @@ use std::sync::{LazyLock, Mutex, OnceLock};
 
 use record::Frame;
 use record::races::Blindness;
-use rewriter::{Atomicity, Context, Host, SiteId, Source, Step, Treatment};
+use rewriter::{Context, Host, SiteId, SourceLine, Step, Treatment};
 use rustc_hash::FxHashMap;
 use stacks::{Images, ModuleTable};
 use symbols::Atomics;
@@ -47,21 +47,12 @@ pub fn has_started() -> bool {
     HAS_STARTED.get() == Some(&true)
 }
 
-pub fn source(instruction: usize) -> Source {
+pub fn source(instruction: usize) -> SourceLine {
     let read = || {
         let sources = &mut *SOURCES.lock().ok()?;
         let Frame::Native { module, address } = sources.modules.frame(instruction)? else { return None };
         let open = || Atomics::open(&sources.modules.modules()[module as usize]);
-        let found = sources.atomics.entry(module).or_insert_with(open).source(address);
-        let atomicity = match found.atomicity {
-            symbols::Atomicity::Unknown => Atomicity::Unknown,
-            symbols::Atomicity::Plain => Atomicity::Plain,
-            symbols::Atomicity::RelaxedUpdate => Atomicity::RelaxedUpdate,
-            symbols::Atomicity::Loads => Atomicity::Loads,
-            symbols::Atomicity::Stores => Atomicity::Stores,
-            symbols::Atomicity::LoadsAndStores => Atomicity::LoadsAndStores,
-        };
-        Some(Source { line: found.line, column: found.column, atomicity })
+        Some(sources.atomics.entry(module).or_insert_with(open).source(address))
     };
     crate::is_on().then(|| crate::guarded(read)).flatten().flatten().unwrap_or_default()
 }
@@ -86,7 +77,7 @@ impl Host for Detector {
         }
     }
 
-    fn source(&self, instruction: usize) -> Source {
+    fn source(&self, instruction: usize) -> SourceLine {
         source(instruction)
     }
 

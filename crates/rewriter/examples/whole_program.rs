@@ -11,7 +11,7 @@ use std::ffi::{CStr, c_int, c_void};
 use std::sync::Once;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use mpiscope_rewriter::{self as rewriter, Context, Host, Lane, SiteId, Source, Step, Treatment};
+use mpiscope_rewriter::{self as rewriter, Context, Host, Lane, SiteId, SourceLine, Step, Treatment};
 
 struct Counter;
 
@@ -28,9 +28,9 @@ impl Host for Counter {
         }
     }
 
-    fn source(&self, _instruction: usize) -> Source {
+    fn source(&self, _instruction: usize) -> SourceLine {
         SOURCES.fetch_add(1, Relaxed);
-        Source::default()
+        SourceLine::default()
     }
 
     fn drain(&self) {

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+pub use symbols::{Atomicity, SourceLine};
+
 /// Every call comes on a stack of the lane's own, with all of the program's registers and its `errno` saved.
 ///
 /// The questions and `note_uncovered` come under the lock that [`crate::entry`] and [`crate::forget`] take.
@@ -10,7 +12,7 @@ pub trait Host: Sync {
     /// Asked once for each address that a copy calls or jumps to, unless by a direct jump within its function.
     fn treatment(&self, target: usize) -> Treatment;
     /// Asked about the instructions that access memory in watched code, while it is copied.
-    fn source(&self, instruction: usize) -> Source;
+    fn source(&self, instruction: usize) -> SourceLine;
     /// Whether the function waits on a condition variable. A loop around it reads under a lock, and does not poll.
     fn awaits_condition(&self, _function: usize) -> bool {
         false
@@ -42,32 +44,6 @@ pub struct Module {
     pub range: Range<usize>,
     pub code: Range<usize>,
     pub eh_frame_hdr: Option<usize>,
-}
-
-/// What debug information and source text say of an instruction.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Source {
-    /// Equal for instructions of the same source line, inlined at the same lines; 0 if there is no line information.
-    pub line: u64,
-    pub column: u32,
-    pub atomicity: Atomicity,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Atomicity {
-    /// There is no source to read.
-    #[default]
-    Unknown,
-    /// The line has no atomic load or store.
-    Plain,
-    /// Its locked instructions order nothing, as in `omp atomic` updates and reductions. Its moves are plain.
-    RelaxedUpdate,
-    /// Its scalar loads may be atomic, and may acquire.
-    Loads,
-    /// Its scalar stores may be atomic, and may release.
-    Stores,
-    /// Both.
-    LoadsAndStores,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

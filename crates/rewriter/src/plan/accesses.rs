@@ -11,7 +11,7 @@ use crate::code::op::{Flow, Op};
 use crate::code::registers::{RDI, RSI};
 use crate::code::unit::Unit;
 use crate::runtime::host;
-use crate::{Atomicity, Site, Source, Step, sites};
+use crate::{Atomicity, Site, SourceLine, Step, sites};
 
 /// One that is to be logged.
 #[derive(Clone, Copy)]
@@ -23,7 +23,7 @@ pub struct Access {
     /// From the registers just before the instruction.
     pub address: Linear,
     pub site: Site,
-    pub source: Source,
+    pub source: SourceLine,
     pub is_in_frame: bool,
     /// It needs no check of its own any more.
     pub is_planned: bool,
@@ -82,7 +82,7 @@ impl Finder<'_> {
         let is_thread_local = op.instruction.segment_prefix() == Register::FS;
         let Some(address) = Linear::address(&op.instruction).filter(|_| !is_thread_local) else { return };
         let site = Site { is_atomic: true, ..site_of(op) };
-        let source = if is_watched { host().source(op.address()) } else { Source::default() };
+        let source = if is_watched { host().source(op.address()) } else { SourceLine::default() };
         if source.atomicity == Atomicity::RelaxedUpdate {
             self.log(index, address, site, source, false);
         } else {
@@ -167,7 +167,7 @@ impl Finder<'_> {
         self.plan.before.push((index, Probe::Elements { masked, each, whole }));
     }
 
-    fn log(&mut self, op: usize, address: Linear, site: Site, source: Source, is_in_frame: bool) {
+    fn log(&mut self, op: usize, address: Linear, site: Site, source: SourceLine, is_in_frame: bool) {
         self.accesses.push(Access {
             block: self.block,
             op,

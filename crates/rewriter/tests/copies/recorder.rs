@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
 use std::sync::{LazyLock, Mutex, Once};
 
-use mpiscope_rewriter::{self as rewriter, Atomicity, Context, Host, Lane, Run, SiteId, Source, Step, Treatment};
+use mpiscope_rewriter::{self as rewriter, Atomicity, Context, Host, Lane, Run, SiteId, SourceLine, Step, Treatment};
 
 use crate::{library, modules};
 
@@ -42,8 +42,8 @@ impl Host for Recorder {
         })
     }
 
-    fn source(&self, _instruction: usize) -> Source {
-        Source { line: 1, column: 0, atomicity: ATOMICITY.get() }
+    fn source(&self, _instruction: usize) -> SourceLine {
+        SourceLine { line: 1, column: 0, atomicity: ATOMICITY.get() }
     }
 
     fn drain(&self) {

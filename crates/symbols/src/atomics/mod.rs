@@ -26,6 +26,7 @@ use self::unit::{Place, Unit};
 /// Units are parsed again rather than kept beyond this many rows, which take about 24 bytes each.
 const MOST_ROWS: usize = 1 << 20;
 
+/// What debug information and source text say of an instruction.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct SourceLine {
     /// Equal for instructions of the same source line, inlined at the same lines; 0 if there is no line information.
