@@ -22,8 +22,9 @@ mod visit;
 mod watcher;
 
 use std::ffi::OsString;
+use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
-use std::process::Command;
+use std::process::{Command, ExitStatus};
 use std::time::Duration;
 
 use anyhow::Context;
@@ -110,6 +111,12 @@ pub struct Voice {
 pub enum Exit {
     Status(u8),
     Signal(i32),
+}
+
+impl From<ExitStatus> for Exit {
+    fn from(status: ExitStatus) -> Self {
+        status.signal().map_or(Self::Status(status.code().unwrap_or(0) as u8), Self::Signal)
+    }
 }
 
 impl Exit {

@@ -2,7 +2,6 @@
 //! that may fail or block runs in the coordinator's thread, so that it cannot harm the job.
 
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::process::{Child, Command};
 use std::sync::mpsc::{self, Sender, TryRecvError};
@@ -169,7 +168,7 @@ impl Supervisor<'_> {
                 }
             }
             if let Ok(Some(status)) = self.child.try_wait() {
-                return status.signal().map_or(Exit::Status(status.code().unwrap_or(0) as u8), Exit::Signal);
+                return status.into();
             }
         }
     }

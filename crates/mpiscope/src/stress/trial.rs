@@ -5,14 +5,14 @@ use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, Seek};
 use std::os::fd::AsFd;
-use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use finding::{RunReport, Severity};
-use job::{RankChoices, Visit, places};
+use job::{Exit, RankChoices, Visit, places};
 use record::choices::{Kind, Schedule, SiteKey, Staging, Token};
 use record::folder::Folder;
 
@@ -79,8 +79,7 @@ impl Bench {
             })
         };
         let mut child = command.spawn().context("cannot start a run")?;
-        let exit = child.wait()?;
-        let status = exit.code().or(exit.signal().map(|signal| 128 + signal)).unwrap_or_default() as u8;
+        let status = Exit::from(child.wait()?).status();
         let Some(attempt) = places::attempt_by(self.out.as_deref(), child.id()) else {
             output.show();
             bail!("the command was not recorded");
