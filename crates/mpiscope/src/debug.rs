@@ -8,9 +8,8 @@ use anyhow::{Result, ensure};
 use clap::Args;
 use finding::counted;
 use job::debugging::{UnwatchedJob, has_gdb};
-use report::Detail;
 
-use crate::visit::LiveJobs;
+use crate::visit::{DetailChoice, LiveJobs};
 use crate::{Usage, output};
 
 #[derive(Args)]
@@ -51,12 +50,12 @@ pub fn debug(arguments: Arguments) -> Result<()> {
 }
 
 #[derive(Args)]
+#[command(mut_arg("full", |flag| flag.help("Show every stack, frame by frame, and those of MPI's own threads")))]
 pub struct AttachArguments {
     /// The job's launcher, or any of its ranks, on this node
     pid: u32,
-    /// Show every stack, frame by frame, and those of MPI's own threads
-    #[arg(long)]
-    full: bool,
+    #[command(flatten)]
+    detail: DetailChoice,
 }
 
 pub fn attach(arguments: AttachArguments) -> Result<()> {
@@ -64,11 +63,7 @@ pub fn attach(arguments: AttachArguments) -> Result<()> {
     if !sight.seen.is_empty() {
         let heading =
             format!("{} ({}): {} on this node", sight.program, counted(sight.ranks as u64, "rank"), sight.seen);
-        output::print(&report::stacks_text(
-            &heading,
-            &sight.stacks,
-            if arguments.full { Detail::Full } else { Detail::Brief },
-        ))?;
+        output::print(&report::stacks_text(&heading, &sight.stacks, arguments.detail.detail()))?;
     }
     sight.gaps.iter().for_each(|gap| output::notice(gap));
     ensure!(!sight.seen.is_empty(), "no rank's stacks could be taken");

@@ -3,15 +3,16 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use clap::{Args, ValueEnum};
+use clap::Args;
 use history::History;
-use report::Detail;
 
+use crate::format::TextOrJson;
 use crate::output;
 use crate::traced::choose_job;
-use crate::visit::RunChoice;
+use crate::visit::{DetailChoice, RunChoice};
 
 #[derive(Args)]
+#[command(mut_arg("full", |flag| flag.help("Show every group of ranks and every setting")))]
 pub struct Arguments {
     /// A run folder, one attempt in it, or an archive: the good run, if there is one
     #[arg(value_name = "A")]
@@ -27,18 +28,9 @@ pub struct Arguments {
     trust: bool,
     /// Who is to read the differences
     #[arg(long, default_value = "text")]
-    format: Format,
-    /// Show every group of ranks and every setting
-    #[arg(long)]
-    full: bool,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum Format {
-    /// For a terminal
-    Text,
-    /// For your own scripts
-    Json,
+    format: TextOrJson,
+    #[command(flatten)]
+    detail: DetailChoice,
 }
 
 pub fn diff(arguments: Arguments) -> Result<()> {
@@ -49,7 +41,7 @@ pub fn diff(arguments: Arguments) -> Result<()> {
     let ((first_name, first), (second_name, second)) = (open(arguments.first)?, open(arguments.second)?);
     let comparison = history::diff([first_name, second_name], [&first, &second]);
     output::print(&match arguments.format {
-        Format::Text => report::diff_text(&comparison, if arguments.full { Detail::Full } else { Detail::Brief }),
-        Format::Json => report::diff_json(&comparison),
+        TextOrJson::Text => report::diff_text(&comparison, arguments.detail.detail()),
+        TextOrJson::Json => report::diff_json(&comparison),
     })
 }

@@ -1,4 +1,4 @@
-//! The forms in which `mpiscope report` writes.
+//! The forms in which `mpiscope report` and other commands write.
 
 use std::path::PathBuf;
 
@@ -32,6 +32,14 @@ enum Format {
     Html,
     /// For `--suppress` of check and races: accepts the findings of this run
     Baseline,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum TextOrJson {
+    /// For a terminal
+    Text,
+    /// For your own scripts
+    Json,
 }
 
 pub fn rules() -> Vec<Rule<'static>> {

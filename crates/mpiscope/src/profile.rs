@@ -5,18 +5,19 @@ use clap::{Args, ValueEnum};
 
 use crate::output;
 use crate::traced::TraceChoice;
+use crate::visit::DetailChoice;
 
 #[derive(Args)]
 #[group(id = "profile")]
+#[command(mut_arg("full", |flag| flag.help("Show every rank, function and call site")))]
 pub struct Arguments {
     #[command(flatten)]
     trace: TraceChoice,
     /// Who is to read the profile
     #[arg(long, default_value = "text")]
     format: Format,
-    /// Show every rank, function and call site
-    #[arg(long)]
-    full: bool,
+    #[command(flatten)]
+    detail: DetailChoice,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -31,9 +32,8 @@ enum Format {
 
 pub fn profile(arguments: Arguments) -> Result<()> {
     let profile = timeline::profile(&arguments.trace.open()?);
-    let detail = if arguments.full { report::Detail::Full } else { report::Detail::Brief };
     output::print(&match arguments.format {
-        Format::Text => report::profile_text(&profile, detail),
+        Format::Text => report::profile_text(&profile, arguments.detail.detail()),
         Format::Json => report::profile_json(&profile),
         Format::Csv => {
             profile.notices.iter().for_each(|notice| output::notice(notice));

@@ -11,6 +11,7 @@ use anyhow::{Result, bail};
 use clap::{Args, ValueEnum};
 use record::variables::{Catalog, Wishes, suggestions};
 
+use crate::format::TextOrJson;
 use crate::{Usage, output};
 pub use child::inquire;
 
@@ -87,7 +88,7 @@ pub struct Arguments {
     cvar: Vec<(String, String)>,
     /// Who is to read it
     #[arg(long, default_value = "text")]
-    format: Format,
+    format: TextOrJson,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -99,29 +100,21 @@ enum Kind {
     Category,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-enum Format {
-    /// For a terminal
-    Text,
-    /// For your own scripts
-    Json,
-}
-
 pub fn vars(arguments: Arguments) -> Result<()> {
     let library = library::find(&arguments.program)?;
     let mut catalog = child::catalog(&library, arguments.after_init)?;
     if arguments.lifetime {
         let lifetimes = lifetime::try_all(&library, &catalog, arguments.cvar)?;
         return output::print(&match arguments.format {
-            Format::Text => lifetimes.text(),
-            Format::Json => json(&lifetimes)?,
+            TextOrJson::Text => lifetimes.text(),
+            TextOrJson::Json => json(&lifetimes)?,
         });
     }
     select(&mut catalog, &arguments)?;
     output::print(&match arguments.format {
-        Format::Json => json(&catalog)?,
-        Format::Text if arguments.describe.is_empty() => text::list(&catalog),
-        Format::Text => text::descriptions(&catalog),
+        TextOrJson::Json => json(&catalog)?,
+        TextOrJson::Text if arguments.describe.is_empty() => text::list(&catalog),
+        TextOrJson::Text => text::descriptions(&catalog),
     })
 }
 
